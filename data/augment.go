@@ -1,0 +1,134 @@
+package data
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/quell/quell/data/picture"
+	"github.com/quell/quell/kernels"
+)
+
+// Range is the least and the greatest level of a noise.
+type Range [2]float64
+
+// Augmentation says how training images are varied. Each amount is the most in
+// either direction, and is drawn uniformly for each sample. The zero
+// Augmentation changes nothing.
+type Augmentation struct {
+	Rotation   float64 `json:"rotation"   toml:"rotation"`   // degrees
+	Shift      float64 `json:"shift"      toml:"shift"`      // share of the width and of the height
+	Scale      float64 `json:"scale"      toml:"scale"`      // sizes from 1/(1+Scale) to 1+Scale
+	Brightness float64 `json:"brightness" toml:"brightness"` // added, on the [0, 1] scale
+	Contrast   float64 `json:"contrast"   toml:"contrast"`   // gains from 1-Contrast to 1+Contrast/2, about mid-grey
+
+	// Each flip mirrors half of the samples. Many classes do not survive that.
+	FlipHorizontal bool `json:"flip_horizontal" toml:"flip_horizontal"`
+	FlipVertical   bool `json:"flip_vertical"   toml:"flip_vertical"`
+
+	// Corrupt is the share of samples that get noise, of a kind chosen evenly
+	// among those whose range is not zero.
+	Corrupt    float64 `json:"corrupt"    toml:"corrupt"`
+	Gaussian   Range   `json:"gaussian"   toml:"gaussian"`
+	Uniform    Range   `json:"uniform"    toml:"uniform"`
+	SaltPepper Range   `json:"saltpepper" toml:"saltpepper"`
+}
+
+// DefaultAugmentation returns the settings that teach a network to withstand
+// noise from clean images alone.
+func DefaultAugmentation() Augmentation {
+	return Augmentation{
+		Rotation: 10, Shift: 0.06, Scale: 0.1, Brightness: 0.15, Contrast: 0.5,
+		Corrupt: 0.75, Gaussian: Range{0, 0.4}, Uniform: Range{0, 0.6}, SaltPepper: Range{0, 0.3},
+	}
+}
+
+// levels returns the range for each kind of noise.
+func (a Augmentation) levels() [len(noiseNames)]Range {
+	return [...]Range{kernels.Gaussian: a.Gaussian, kernels.Uniform: a.Uniform, kernels.SaltPepper: a.SaltPepper}
+}
+
+// Check names the first setting that is out of range.
+func (a Augmentation) Check() error {
+	for _, s := range []struct {
+		name        string
+		value, most float64
+	}{
+		{"rotation", a.Rotation, 180}, {"shift", a.Shift, 0.5}, {"scale", a.Scale, 3},
+		{"brightness", a.Brightness, 1}, {"contrast", a.Contrast, 1}, {"corrupt", a.Corrupt, 1},
+	} {
+		if !(s.value >= 0 && s.value <= s.most) {
+			return fmt.Errorf("augmentation: %s is %g and must be from 0 to %g", s.name, s.value, s.most)
+		}
+	}
+	for kind, r := range a.levels() {
+		if limit := maxLevel(kernels.Noise(kind)); !(0 <= r[0] && r[0] <= r[1] && r[1] <= limit) {
+			return fmt.Errorf("augmentation: %s is [%g, %g] and must be a least and a greatest level from 0 to %g",
+				noiseNames[kind], r[0], r[1], limit)
+		}
+	}
+	if a.Corrupt > 0 && a.levels() == (Augmentation{}).levels() {
+		return errors.New("augmentation: corrupt is set but no noise is: give gaussian, uniform or saltpepper a range")
+	}
+	return nil
+}
+
+// Corrupted returns a treatment that only adds noise, drawn from the ranges, to
+// the image with the given index. Its seed is fixed, so that validation scores
+// compare from epoch to epoch.
+func (a Augmentation) Corrupted(index int) kernels.Sample {
+	s := kernels.Unchanged()
+	a.addNoise(&s, draw(validationSeed, forNoise, uint64(index), 0))
+	return s
+}
+
+func (a Augmentation) addNoise(s *kernels.Sample, words [4]uint32) {
+	levels := a.levels()
+	kinds := make([]kernels.Noise, 0, len(noiseNames))
+	for kind, r := range levels {
+		if r[1] > 0 {
+			kinds = append(kinds, kernels.Noise(kind))
+		}
+	}
+	if len(kinds) == 0 {
+		return
+	}
+	s.Noise = kinds[words[2]%uint32(len(kinds))]
+	r := levels[s.Noise]
+	s.Level = float32(r[0] + (r[1]-r[0])*float64(kernels.Unit(words[3])))
+	s.Key = [2]uint32(words[:2])
+}
+
+// sample draws the treatment of the training sample at position.
+func (a Augmentation) sample(seed, position uint64, f picture.Format) kernels.Sample {
+	warp, tone := draw(seed, forWarp, position, 0), draw(seed, forTone, position, 0)
+
+	// The warp leads from output to source, about the image's centre.
+	sin, cos := math.Sincos(signed(warp[0]) * a.Rotation * math.Pi / 180)
+	zoom := math.Pow(1+a.Scale, signed(warp[1]))
+	xx, xy, yx, yy := zoom*cos, -zoom*sin, zoom*sin, zoom*cos
+	if a.FlipHorizontal && tone[2]&1 != 0 {
+		xx, yx = -xx, -yx
+	}
+	if a.FlipVertical && tone[2]&2 != 0 {
+		xy, yy = -xy, -yy
+	}
+	cx, cy := float64(f.Width-1)/2, float64(f.Height-1)/2
+	x := cx - xx*cx - xy*cy + signed(warp[2])*a.Shift*float64(f.Width)
+	y := cy - yx*cx - yy*cy + signed(warp[3])*a.Shift*float64(f.Height)
+
+	// Gains lean below one, since those above it clip the image.
+	gain := 1 + a.Contrast*(1.5*float64(kernels.Unit(tone[0]))-1)
+	s := kernels.Sample{
+		Warp:  [6]float32{float32(xx), float32(xy), float32(x), float32(yx), float32(yy), float32(y)},
+		Gain:  float32(gain),
+		Shift: float32((1-gain)/2 + signed(tone[1])*a.Brightness),
+	}
+	if float64(kernels.Unit(tone[3])) < a.Corrupt {
+		a.addNoise(&s, draw(seed, forNoise, position, 0))
+	}
+	return s
+}
+
+// signed maps a random word into (-1, 1).
+func signed(word uint32) float64 { return 2*float64(kernels.Unit(word)) - 1 }
