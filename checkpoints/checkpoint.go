@@ -13,16 +13,15 @@ import (
 	"slices"
 )
 
-// Version is the format that [Checkpoint.Encode] writes, and the newest that
+// Version is the format that [Draft.Encode] writes, and the newest that
 // [Decode] reads.
 const Version = 1
 
-// A file is: magic, version (uint32), header length (uint32), the JSON header,
-// the blocks in the header's order, and the CRC-32C of all that (uint32).
-// Integers are little-endian.
+// A file is: magic, version, the blocks, their JSON index, its length, and the
+// CRC-32C of all that. Integers are little-endian words.
 const (
-	magic      = "QUELLCKP"
-	prefixSize = len(magic) + 8
+	magic    = "QUELLCKP"
+	wordSize = 4
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -34,13 +33,20 @@ var (
 	ErrTooNew = errors.New("checkpoint from a newer release")
 )
 
-// Checkpoint is the saved state of a computation.
-type Checkpoint struct {
-	State  json.RawMessage   // whatever is small
-	Blocks map[string][]byte // whatever is large, such as weights
+// Draft is a checkpoint to be written. Its blocks are streamed, so that large
+// ones need no second copy in memory.
+type Draft struct {
+	State  any // whatever is small, as JSON
+	Blocks map[string]func(io.Writer) error
 }
 
-type header struct {
+// Checkpoint is a [Draft] read back.
+type Checkpoint struct {
+	State  json.RawMessage
+	Blocks map[string][]byte
+}
+
+type index struct {
 	State  json.RawMessage `json:"state"`
 	Blocks []blockEntry    `json:"blocks"`
 }
@@ -50,57 +56,75 @@ type blockEntry struct {
 	Bytes int    `json:"bytes"`
 }
 
-// Encode writes the checkpoint without copying its blocks.
-func (c Checkpoint) Encode(w io.Writer) error {
-	head := header{State: c.State}
-	var blocks [][]byte
-	for _, name := range slices.Sorted(maps.Keys(c.Blocks)) {
-		head.Blocks = append(head.Blocks, blockEntry{name, len(c.Blocks[name])})
-		blocks = append(blocks, c.Blocks[name])
-	}
-	text, err := json.Marshal(head)
+// byteCount is a writer that only counts.
+type byteCount int
+
+func (n *byteCount) Write(p []byte) (int, error) {
+	*n += byteCount(len(p))
+	return len(p), nil
+}
+
+// Encode writes the checkpoint file.
+func (d Draft) Encode(w io.Writer) error {
+	state, err := json.Marshal(d.State)
 	if err != nil {
 		return err
 	}
-	prefix := binary.LittleEndian.AppendUint32([]byte(magic), Version)
-	prefix = binary.LittleEndian.AppendUint32(prefix, uint32(len(text)))
-
 	sum := crc32.New(castagnoli)
-	both := io.MultiWriter(w, sum)
-	for _, part := range append([][]byte{prefix, text}, blocks...) {
-		if _, err := both.Write(part); err != nil {
+	summed := io.MultiWriter(w, sum)
+	if _, err := summed.Write(binary.LittleEndian.AppendUint32([]byte(magic), Version)); err != nil {
+		return err
+	}
+	contents := index{State: state}
+	for _, name := range slices.Sorted(maps.Keys(d.Blocks)) {
+		var size byteCount
+		if err := d.Blocks[name](io.MultiWriter(summed, &size)); err != nil {
 			return err
 		}
+		contents.Blocks = append(contents.Blocks, blockEntry{name, int(size)})
+	}
+	text, err := json.Marshal(contents)
+	if err != nil {
+		return err
+	}
+	if _, err := summed.Write(binary.LittleEndian.AppendUint32(text, uint32(len(text)))); err != nil {
+		return err
 	}
 	return binary.Write(w, binary.LittleEndian, sum.Sum32())
 }
 
-// Decode reads what Encode wrote. The blocks share file's memory.
+// Decode reads what [Draft.Encode] wrote. The blocks share file's memory.
 func Decode(file []byte) (Checkpoint, error) {
-	if len(file) < prefixSize+crc32.Size || !bytes.HasPrefix(file, []byte(magic)) {
+	if len(file) < len(magic)+3*wordSize || !bytes.HasPrefix(file, []byte(magic)) {
 		return Checkpoint{}, fmt.Errorf("%w: it does not start like one", ErrDamaged)
 	}
-	body, trailer := file[:len(file)-crc32.Size], file[len(file)-crc32.Size:]
-	if crc32.Checksum(body, castagnoli) != binary.LittleEndian.Uint32(trailer) {
+	body, sum := cutWord(file)
+	if crc32.Checksum(body, castagnoli) != sum {
 		return Checkpoint{}, fmt.Errorf("%w: its checksum does not match", ErrDamaged)
 	}
 	if version := binary.LittleEndian.Uint32(body[len(magic):]); version > Version {
 		return Checkpoint{}, fmt.Errorf("%w (format %d, but this one reads up to %d): upgrade Quell", ErrTooNew, version, Version)
 	}
-	length, rest := int64(binary.LittleEndian.Uint32(body[len(magic)+4:])), body[prefixSize:]
-	var head header
-	if length > int64(len(rest)) || json.Unmarshal(rest[:length], &head) != nil {
-		return Checkpoint{}, fmt.Errorf("%w: its header cannot be read", ErrDamaged)
+	body, length := cutWord(body[len(magic)+wordSize:])
+	start := int64(len(body)) - int64(length)
+	var contents index
+	if start < 0 || json.Unmarshal(body[start:], &contents) != nil {
+		return Checkpoint{}, fmt.Errorf("%w: its index cannot be read", ErrDamaged)
 	}
-	rest = rest[length:]
-	c := Checkpoint{State: head.State, Blocks: map[string][]byte{}}
-	for _, block := range head.Blocks {
-		if block.Bytes < 0 || block.Bytes > len(rest) {
+	body = body[:start]
+	c := Checkpoint{State: contents.State, Blocks: map[string][]byte{}}
+	for _, block := range contents.Blocks {
+		if block.Bytes < 0 || block.Bytes > len(body) {
 			return Checkpoint{}, fmt.Errorf("%w: block %q does not fit in it", ErrDamaged, block.Name)
 		}
-		c.Blocks[block.Name], rest = rest[:block.Bytes:block.Bytes], rest[block.Bytes:]
+		c.Blocks[block.Name], body = body[:block.Bytes:block.Bytes], body[block.Bytes:]
 	}
 	return c, nil
+}
+
+// cutWord takes the last integer off b.
+func cutWord(b []byte) (rest []byte, word uint32) {
+	return b[:len(b)-wordSize], binary.LittleEndian.Uint32(b[len(b)-wordSize:])
 }
 
 // Read decodes the file at path.

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/quell/quell/checkpoints"
@@ -25,10 +24,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func numbered(step int) checkpoints.Checkpoint {
-	return checkpoints.Checkpoint{
-		State:  []byte(strconv.Itoa(step)),
-		Blocks: map[string][]byte{"weights": {1, 2, byte(step)}, "empty": {}, "moments": {4, 5}},
+func block(content ...byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
+}
+
+func numbered(step int) checkpoints.Draft {
+	return checkpoints.Draft{
+		State:  step,
+		Blocks: map[string]func(io.Writer) error{"weights": block(1, 2, 3), "empty": block(), "moments": block(4, 5)},
 	}
 }
 
@@ -52,7 +58,8 @@ func names(t *testing.T, dir string) []string {
 
 func TestRoundTrip(t *testing.T) {
 	got, err := checkpoints.Decode(encoded(t))
-	if err != nil || !reflect.DeepEqual(got, numbered(7)) {
+	want := checkpoints.Checkpoint{State: []byte("7"), Blocks: map[string][]byte{"weights": {1, 2, 3}, "empty": {}, "moments": {4, 5}}}
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %v, %v", got, err)
 	}
 }
@@ -129,7 +136,12 @@ func Example() {
 		log.Fatal(err)
 	}
 	store := checkpoints.Store{Dir: dir}
-	saved := checkpoints.Checkpoint{State: []byte(`{"epoch":3}`), Blocks: map[string][]byte{"weights": {1, 2, 3}}}
+	saved := checkpoints.Draft{
+		State: map[string]int{"epoch": 3},
+		Blocks: map[string]func(io.Writer) error{"weights": func(w io.Writer) error {
+			return binary.Write(w, binary.LittleEndian, []uint8{1, 2, 3})
+		}},
+	}
 	if err := store.Save(300, saved); err != nil {
 		log.Fatal(err)
 	}

@@ -41,14 +41,14 @@ func (s Store) Steps() ([]int, error) {
 	return steps, nil
 }
 
-// Save writes c as the checkpoint of step. Only then does it remove all but the
+// Save writes d as the checkpoint of step. Only then does it remove all but the
 // last [Keep], and what killed writers left behind. Files of later steps are
 // set aside: they are the damaged ones that [Store.Latest] passed over.
-func (s Store) Save(step int, c Checkpoint) error {
+func (s Store) Save(step int, d Draft) error {
 	if err := os.MkdirAll(s.Dir, 0o777); err != nil {
 		return err
 	}
-	if err := WriteFile(s.Path(step), c.Encode); err != nil {
+	if err := WriteFile(s.Path(step), d.Encode); err != nil {
 		return err
 	}
 	steps, err := s.Steps()
