@@ -99,8 +99,8 @@ func (a Augmentation) addNoise(s *kernels.Sample, words [4]uint32) {
 	s.Key = [2]uint32(words[:2])
 }
 
-// sample draws the treatment of the training sample at position.
-func (a Augmentation) sample(seed, position uint64, f picture.Format) kernels.Sample {
+// Sample draws the treatment of the training sample at position, as a [Loader] does.
+func (a Augmentation) Sample(seed, position uint64, f picture.Format) kernels.Sample {
 	warp, tone := draw(seed, forWarp, position, 0), draw(seed, forTone, position, 0)
 
 	// The warp leads from output to source, about the image's centre.

@@ -122,7 +122,10 @@ func (c classFolders) addClass(l *listing, class string) (others []string, err e
 }
 
 func noImages(place string, loose, others []string) error {
+	idx := slices.IndexFunc(others, isIDXImages)
 	switch {
+	case idx >= 0:
+		return fmt.Errorf("%s has its IDX files further down: give %s", place, filepath.Join(place, filepath.Dir(others[idx])))
 	case len(loose) > 0:
 		return fmt.Errorf("%s has images but no class folders: put each class's images in a folder named after it", place)
 	case len(others) > 0:

@@ -71,7 +71,7 @@ func (l *Loader) Fill(b Batch, position int64) error {
 		case l.ahead <- p + readAheadSamples:
 		default:
 		}
-		sample := l.options.Augmentation.sample(l.options.Seed, uint64(p), l.set.Format)
+		sample := l.options.Augmentation.Sample(l.options.Seed, uint64(p), l.set.Format)
 		if err := l.set.put(b, slot, l.image(p), sample); err != nil {
 			return err
 		}

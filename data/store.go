@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-	"sync"
 
 	"github.com/quell/quell/data/picture"
 	"github.com/quell/quell/kernels"
@@ -46,8 +45,7 @@ type trailer struct {
 type store struct {
 	file    *os.File
 	records []record
-	area    int       // pixels in an image
-	scratch sync.Pool // of *[]uint8, each one RGB image
+	area    int // pixels in an image
 }
 
 func openStore(path string, area int) (*store, error) {
@@ -56,7 +54,6 @@ func openStore(path string, area int) (*store, error) {
 		return nil, err
 	}
 	s := &store{file: file, area: area}
-	s.scratch.New = func() any { return new(make([]uint8, 3*area)) }
 	if err := s.readRecords(); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
@@ -102,14 +99,17 @@ func (s *store) readChecked(dst []byte, offset int64, crc uint32) error {
 
 // read fills dst, which may be grey or RGB, with the image of r.
 func (s *store) read(dst []uint8, r *record) error {
-	stored := s.area * int(r.Channels)
-	if len(dst) == stored {
+	size := s.area * int(r.Channels)
+	if size == len(dst) {
 		return s.explain(s.readChecked(dst, r.Offset, r.CRC))
 	}
-	buffer := s.scratch.Get().(*[]uint8)
-	defer s.scratch.Put(buffer)
-	err := s.readChecked((*buffer)[:stored], r.Offset, r.CRC)
-	picture.Convert(dst, (*buffer)[:stored])
+	// Grey widens in place. Colour among grey, which allocates, is never training data.
+	stored := dst[len(dst)-s.area:]
+	if size > len(dst) {
+		stored = make([]uint8, size)
+	}
+	err := s.readChecked(stored, r.Offset, r.CRC)
+	picture.Convert(dst, stored)
 	return s.explain(err)
 }
 
@@ -124,21 +124,28 @@ func (s *store) explain(err error) error {
 // describe returns the record of an RGB image, and its pixels as they are
 // stored. It packs a grey image in place.
 func describe(rgb []uint8) (record, []uint8) {
-	r := record{Channels: 3}
-	var colour uint8
-	for i := 0; i < len(rgb); i += 3 {
-		p := rgb[i : i+3]
-		colour |= (p[0] ^ p[1]) | (p[1] ^ p[2])
-		for c, v := range p {
-			r.Sums[c] += uint64(v)
-			r.Squares[c] += uint64(v) * uint64(v)
+	r := record{Channels: 1}
+	for i := 0; i < len(rgb) && r.Channels == 1; i += 3 {
+		if p := rgb[i : i+3]; p[0] != p[1] || p[1] != p[2] {
+			r.Channels = 3
 		}
 	}
-	if colour == 0 {
+	if r.Channels == 1 {
 		for i := range len(rgb) / 3 {
 			rgb[i] = rgb[3*i]
 		}
-		r.Channels, rgb = 1, rgb[:len(rgb)/3]
+		rgb = rgb[:len(rgb)/3]
+	}
+	var sum, squares uint64
+	for c := range 3 {
+		if step := int(r.Channels); c < step {
+			sum, squares = 0, 0
+			for i := c; i < len(rgb); i += step {
+				v := uint64(rgb[i])
+				sum, squares = sum+v, squares+v*v
+			}
+		}
+		r.Sums[c], r.Squares[c] = sum, squares
 	}
 	r.CRC = crc32.Checksum(rgb, castagnoli)
 	return r, rgb

@@ -115,7 +115,8 @@ func Image(pixels []uint8, f Format) image.Image {
 }
 
 // Convert fills dst with the image in src. Their lengths say which is grey and
-// which RGB; colour becomes grey by the luma of ITU-R BT.601.
+// which RGB; colour becomes grey by the luma of ITU-R BT.601. A grey src may be
+// the last third of dst.
 func Convert(dst, src []uint8) {
 	switch {
 	case len(dst) == len(src):

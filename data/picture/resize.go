@@ -61,35 +61,47 @@ func triangle(pixels, block, outputs int) []taps {
 	return filter
 }
 
-// resize returns the plane's kept channels at a new size. Rows are blended
-// first: that pass sees every input, and can take eight bytes at a time.
+// resize returns the plane's kept channels at a new size. It blends rows into a
+// strip of output rows, which it holds transposed, so that the same loop can
+// then blend the strip's columns.
 func (p plane) resize(width, height int) []uint8 {
-	columns := triangle(p.size.X, p.block.X, width)
+	const strip = 8
+	out := make([]uint8, width*height*p.channels)
+	if p.size == image.Pt(width, height) && p.step == 1 && max(p.block.X, p.block.Y) <= 1 {
+		for y := range height {
+			copy(out[y*width:][:width], p.pix[y*p.stride:])
+		}
+		return out
+	}
+	columns, rows := triangle(p.size.X, p.block.X, width), triangle(p.size.Y, p.block.Y, height)
 	last := columns[width-1]
 	row := make([]uint8, (last.first+len(last.weights))*p.step)
-	out := make([]uint8, width*height*p.channels)
-	for y, rows := range triangle(p.size.Y, p.block.Y, height) {
-		blendRows(row, p.pix[rows.first*p.stride:], p.stride, rows.weights)
-		line := out[y*width*p.channels:]
+	turned, column := make([]uint8, strip*len(row)), make([]uint8, strip*p.channels)
+	line := width * p.channels
+	for top := 0; top < height; top += strip {
+		count := min(strip, height-top)
+		for y, t := range rows[top : top+count] {
+			blendRows(row, p.pix[t.first*p.stride:], p.stride, t.weights)
+			scatter(turned[y:], strip, row)
+		}
 		for x, t := range columns {
+			blendRows(column, turned[t.first*p.step*strip:], p.step*strip, t.weights)
 			for c := range p.channels {
-				line[x*p.channels+c] = blend(row[t.first*p.step+c:], p.step, t.weights)
+				scatter(out[top*line+x*p.channels+c:], line, column[c*strip:][:count])
 			}
 		}
 	}
 	return out
 }
 
-// blend returns the weighted sum of bytes that lie stride apart.
-func blend(src []uint8, stride int, weights []uint32) uint8 {
-	sum := uint32(half)
-	for i, w := range weights {
-		sum += w * uint32(src[i*stride])
+func scatter(dst []uint8, stride int, src []uint8) {
+	for i, v := range src {
+		dst[i*stride] = v
 	}
-	return uint8(sum >> weightBits)
 }
 
-// blendRows is blend for each column of dst, with two columns in the halves of each sum.
+// blendRows sets dst to the weighted sum of rows that lie stride apart. It takes
+// eight columns at a time, two in the halves of each sum.
 func blendRows(dst, src []uint8, stride int, weights []uint32) {
 	const lanes, halves = 0xff<<32 | 0xff, half<<32 | half
 	x := 0
@@ -108,6 +120,10 @@ func blendRows(dst, src []uint8, stride int, weights []uint32) {
 			a>>weightBits&lanes|b>>weightBits&lanes<<8|c>>weightBits&lanes<<16|d>>weightBits&lanes<<24)
 	}
 	for ; x < len(dst); x++ {
-		dst[x] = blend(src[x:], stride, weights)
+		sum := uint32(half)
+		for i, weight := range weights {
+			sum += weight * uint32(src[x+i*stride])
+		}
+		dst[x] = uint8(sum >> weightBits)
 	}
 }
