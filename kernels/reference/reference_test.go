@@ -93,7 +93,7 @@ func TestUpdateByHand(t *testing.T) {
 		return op
 	}
 	sgd := update(func(op *kernels.Update) { op.M, op.MaxNorm = r.vector(2, 4), 2.5 }, 3, -4)
-	r.expect("SGD's M", sgd.M, 1+1.5+0.5, 2-2)
+	r.expect("SGD's M", sgd.M, 1+1.5+0.5, 0)
 	r.expect("SGD's Params", sgd.Params, 0.5, 2)
 
 	adam := update(func(op *kernels.Update) { op.V, op.Decoupled, op.Epsilon = r.vector(0, 0), true, 1 }, 3, -4)

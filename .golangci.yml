@@ -1,0 +1,63 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [depguard, revive]
+  settings:
+    revive:
+      rules:
+        - name: exported
+          arguments: [disable-stuttering-check]
+        - name: package-comments
+    # Imports point down this order: cmd, internal, report, train, solvers, nn,
+    # then checkpoints, data and metrics, then kernels. Tests may import anything.
+    depguard:
+      rules:
+        kernels:
+          files: ["${base-path}/kernels/**", "!$test"]
+          deny:
+            - pkg: github.com/quell/quell/checkpoints
+            - pkg: github.com/quell/quell/data
+            - pkg: github.com/quell/quell/metrics
+            - pkg: github.com/quell/quell/nn
+            - pkg: github.com/quell/quell/solvers
+            - pkg: github.com/quell/quell/train
+            - pkg: github.com/quell/quell/report
+            - pkg: github.com/quell/quell/internal
+        checkpoints-data-metrics:
+          files: ["${base-path}/checkpoints/**", "${base-path}/data/**", "${base-path}/metrics/**", "!$test"]
+          deny:
+            - pkg: github.com/quell/quell/nn
+            - pkg: github.com/quell/quell/solvers
+            - pkg: github.com/quell/quell/train
+            - pkg: github.com/quell/quell/report
+            - pkg: github.com/quell/quell/internal
+        nn:
+          files: ["${base-path}/nn/**", "!$test"]
+          deny:
+            - pkg: github.com/quell/quell/solvers
+            - pkg: github.com/quell/quell/train
+            - pkg: github.com/quell/quell/report
+            - pkg: github.com/quell/quell/internal
+        solvers:
+          files: ["${base-path}/solvers/**", "!$test"]
+          deny:
+            - pkg: github.com/quell/quell/train
+            - pkg: github.com/quell/quell/report
+            - pkg: github.com/quell/quell/internal
+        train:
+          files: ["${base-path}/train/**", "!$test"]
+          deny:
+            - pkg: github.com/quell/quell/report
+            - pkg: github.com/quell/quell/internal
+        report:
+          files: ["${base-path}/report/**", "!$test"]
+          deny:
+            - pkg: github.com/quell/quell/internal
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,41 @@
+# `build`, `test` and `generate` need only Go. `.ci/install` fetches the tools of the other targets.
+
+export CGO_ENABLED ?= 0
+
+PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
+BUNDLE = dist/gpu
+
+.PHONY: build test lint generate kernels gpu-bundle bench
+
+build:
+	go build -trimpath -o build/quell ./cmd/quell
+
+# Tests that need g++, or a Python with PyTorch named by QUELL_PYTHON, skip without them.
+test:
+	@test -n "$$QUELL_PYTHON" || echo "QUELL_PYTHON is not set: skipping the tests that compare with PyTorch."
+	@command -v g++ >/dev/null || echo "g++ is not installed: skipping the tests that run CUDA kernels without a GPU."
+	go test ./...
+
+lint:
+	tools=$$(.ci/install lint) && \
+	$$tools/bin/golangci-lint run && \
+	$$tools/bin/ruff check $(PYTHON_FILES) && \
+	$$tools/bin/mypy --disallow-untyped-defs --ignore-missing-imports --explicit-package-bases $(PYTHON_FILES)
+
+# The CPU kernels' assembly.
+generate:
+	go generate ./...
+
+# The embedded GPU code.
+kernels:
+	cuda=$$(.ci/install cuda) && PATH=$$cuda/bin:$$PATH kernels/cuda/src/build.sh
+
+# Everything that a GPU machine without Go needs to check and time Quell; see bench/gpu/run.sh.
+gpu-bundle:
+	rm -rf $(BUNDLE)
+	CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags=-s -o $(BUNDLE)/quell ./cmd/quell
+	cp bench/gpu/run.sh bench/*.py $(BUNDLE)
+
+# Quell beside PyTorch on the CPU. To choose rows: make bench ARGS="'small*' --rounds 5"
+bench: build
+	python=$${QUELL_PYTHON:-$$(.ci/install torch)/bin/python} && "$$python" bench/compare.py --quell build/quell $(ARGS)

@@ -1,0 +1,143 @@
+#!/usr/bin/env bash
+usage() {
+	cat >&2 <<'END'
+Usage: run.sh OUTDIR [PART]
+
+Checks and times Quell on this machine's GPU. Each part ends within 8 minutes,
+adds to OUTDIR/summary.md, and keeps its whole output in OUTDIR/PART.log.
+
+  default   every op against the reference; training, resuming and accuracy;
+            a quick comparison with PyTorch
+  profile   the time of each layer, and the tuning table (OUTDIR/tuning.json)
+  eager     beside eager PyTorch, in every precision, preset and batch size
+  compiled-PRESET-PRECISION
+            beside torch.compile, at batch 8 and 64; PRESET is paper or small,
+            PRECISION is bf16, tf32 or fp32. Append -b8 or -b64 for one of them.
+
+QUELL_DEVICE picks the card (default cuda), and QUELL_PYTHON a Python with
+PyTorch (default python3). Set QUELL_CACHE_DIR to keep tuning between parts.
+END
+	exit 2
+}
+
+# A failed step must not end the script, so there is no -e.
+set -uo pipefail
+
+(($# == 1 || $# == 2)) || usage
+out=$1 part=${2:-default}
+[[ $part =~ ^(default|profile|eager|compiled-(paper|small)-(bf16|tf32|fp32)(-b8|-b64)?)$ ]] || usage
+
+readonly part_seconds=460 skipped=77 out_of_time=124
+here=$(cd "$(dirname "$0")" && pwd)
+device=${QUELL_DEVICE:-cuda} python=${QUELL_PYTHON:-python3}
+mkdir -p "$out" && work=$(mktemp -d) || exit
+trap 'rm -rf "$work"' EXIT
+trap 'exit 130' INT TERM
+export QUELL_CACHE_DIR=${QUELL_CACHE_DIR:-$work/cache} PYTHONUNBUFFERED=1
+summary=$out/summary.md log=$out/$part.log failures=0
+
+# step TITLE SECONDS COMMAND... runs a command, which starts its programs through
+# `limited`, and reports the outcome with the end of its standard output.
+step() {
+	local title=$1 start=$SECONDS outcome
+	deadline=$((start + $2 < part_seconds ? start + $2 : part_seconds))
+	shift 2
+	echo "== $title" | tee -a "$log"
+	("$@") 2>&1 >"$work/stdout" | tee -a "$log" >"$work/stderr"
+	case $? in
+	0) outcome=ok ;;
+	"$skipped") outcome=skipped ;;
+	"$out_of_time") outcome="FAILED, out of time" ;;
+	*) outcome=FAILED ;;
+	esac
+	cat "$work/stdout" >>"$log"
+	[[ $outcome == FAILED* ]] && failures=$((failures + 1))
+	{
+		printf '\n### %s: %s (%d s)\n\n```\n' "$title" "$outcome" $((SECONDS - start))
+		tail -n 400 "$work/stdout"
+		[[ $outcome == ok ]] || tail -n 12 "$work/stderr"
+		echo '```'
+	} | tee -a "$summary"
+}
+
+limited() {
+	((SECONDS < deadline)) || return $out_of_time
+	timeout --kill-after 5 $((deadline - SECONDS)) "$@" </dev/null
+}
+
+quell() { limited "$here/quell" "$@"; }
+
+# in_precision PRECISION ARGUMENTS... skips the step on a card that lacks the precision.
+in_precision() {
+	quell "${@:2}" --device "$device" --precision "$1" 2>"$work/refusal"
+	local status=$?
+	cat "$work/refusal" >&2
+	((status != 0)) && grep -q "does not support bf16" "$work/refusal" && return $skipped
+	return $status
+}
+
+check_ops() { quell check --device "$device" --large | tee -a "$log" | tail -n 30; }
+
+train_and_resume() {
+	local whole=$work/whole-$1 paused=$work/paused-$1
+	in_precision "$1" train "$work/morse" --out "$whole" --seed 1 || return
+	in_precision "$1" train "$work/morse" --out "$paused" --seed 1 --max-steps 37 >&2 || return
+	if cmp -s "$whole/model.safetensors" "$paused/model.safetensors"; then
+		echo "The run did not pause."
+		return 1
+	fi
+	quell resume "$paused" >&2 || return
+	cmp "$whole/model.safetensors" "$paused/model.safetensors" && echo "The resumed run's model is identical."
+}
+
+evaluate() {
+	if [[ ! -e $work/whole-$1/model.safetensors ]]; then
+		echo "No model was trained."
+		return $skipped
+	fi
+	quell eval "$work/whole-$1" "$work/morse" --device "$device" --json \
+		--noise gaussian:0.3 --noise uniform:0.5 --noise saltpepper:0.2 >"$work/scores" || return
+	grep -oE '"(noise|accuracy)": *[^,}]+' "$work/scores" | tr -d '" ' | awk -F: '
+		/^noise/ { noise = substr($0, 7) }
+		/^accuracy/ { results++; low += $2 < 0.99; print noise, "accuracy", $2 ($2 < 0.99 ? " is under 0.99" : "") }
+		END { exit results != 4 || low > 0 }'
+}
+
+compare() {
+	if ! limited "$python" -c 'import importlib.util as u; exit(not u.find_spec("torch"))'; then
+		((SECONDS < deadline)) || return $out_of_time
+		echo "$python has no PyTorch; set QUELL_PYTHON."
+		return $skipped
+	fi
+	limited "$python" "$here/compare.py" --quell "$here/quell" --device "$device" "$@"
+}
+
+save_tuning() { cat "$QUELL_CACHE_DIR"/tuning/*.json >"$out/tuning.json" && echo "See tuning.json."; }
+
+printf '\n## %s, %s\n' "$part" "$(date -u +%FT%TZ)" >>"$summary"
+step "Devices" 30 quell devices
+case $part in
+default)
+	step "Every op against the reference" 220 check_ops
+	step "Generate the Morse set" 30 quell generate morse "$work/morse"
+	for precision in fp32 bf16; do
+		step "Train, pause and resume in $precision" 90 train_and_resume $precision
+		step "Accuracy of the $precision model" 30 evaluate $precision
+	done
+	rows=('eager-*32-b8')
+	[[ -e $work/whole-bf16 ]] && rows+=('eager-*-bf16-b8')
+	step "Beside eager PyTorch" 120 compare --rounds 1 "${rows[@]}"
+	;;
+profile)
+	for preset in paper small; do
+		for precision in bf16 fp32; do
+			step "Profile of $preset in $precision" 110 in_precision $precision bench --profile --preset $preset --batch 8
+		done
+	done
+	step "Tuning table" 10 save_tuning
+	;;
+eager) step "Beside eager PyTorch" $part_seconds compare 'eager-*' ;;
+compiled-*) step "Beside torch.compile" $part_seconds compare --rounds 1 "$part*" ;;
+esac
+printf '\nSteps of %s that failed: %d\n' "$part" $failures | tee -a "$summary"
+((failures == 0))
