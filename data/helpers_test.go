@@ -80,13 +80,13 @@ func open(t testing.TB, root string, h HoldOut, o Options) *Training {
 }
 
 // levels returns the first value of each image.
-func levels(t testing.TB, s *Set) []uint8 {
+func levels(t testing.TB, s *Set) []int {
 	t.Helper()
-	var firsts []uint8
+	var firsts []int
 	pixels := make([]uint8, s.Format.Len())
 	for i := range s.Len() {
 		must(t, s.Read(pixels, i))
-		firsts = append(firsts, pixels[0])
+		firsts = append(firsts, int(pixels[0]))
 	}
 	return firsts
 }

@@ -142,6 +142,6 @@ func ExampleFit() {
 	format := picture.Format{Width: 2, Height: 1, Channels: 1}
 	pixels := make([]uint8, format.Len())
 	picture.Fit(pixels, img, format)
-	fmt.Println(pixels)
-	// Output: [76 255]
+	fmt.Println(pixels[0], pixels[1])
+	// Output: 76 255
 }

@@ -28,7 +28,8 @@ def main() -> None:
         exif = Image.Exif()
         exif[ORIENTATION] = value
         for suffix in ("png", "jpg", "tiff", "webp") if value == 6 else ("png",):
-            image.transpose(turn).save(HERE / f"orient{value}.{suffix}", exif=exif, quality=95 if suffix != "tiff" else None)
+            quality = None if suffix == "tiff" else 95
+            image.transpose(turn).save(HERE / f"orient{value}.{suffix}", exif=exif, quality=quality)
     image.convert("CMYK").save(HERE / "cmyk.tiff", compression="tiff_lzw")
     image.convert("CMYK").save(HERE / "cmyk.jpg", quality=95)
     image.quantize(4).save(HERE / "palette.gif")
