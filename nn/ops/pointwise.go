@@ -33,7 +33,7 @@ func ReLU(x *gorgonia.Node) (*gorgonia.Node, error) {
 	}).apply()
 }
 
-// Dropout, in training, zeroes each element with probability p and divides the
+// Dropout zeroes each element with probability p in training, and divides the
 // rest by 1-p. Layers with different streams draw independent masks, and each
 // run of a TapeMachine draws the next. If p is 0, it returns x.
 func Dropout(x *gorgonia.Node, p float32, stream uint32) (*gorgonia.Node, error) {

@@ -18,8 +18,10 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+Json = dict[str, Any]
 
-def read_spec(path: Path) -> Any:
+
+def read_spec(path: Path) -> Json:
     with safe_open(path, "pt") as file:
         return json.loads(file.metadata()["quell"])
 
@@ -32,13 +34,13 @@ def load(path: Path) -> NANet:
     return model
 
 
-def standardise(batch: Any, spec: Any) -> Tensor:
+def standardise(batch: Json, spec: Json) -> Tensor:
     pixels = torch.frombuffer(bytearray(base64.b64decode(batch["Images"])), dtype=torch.uint8)
     images = pixels.view(-1, spec["height"], spec["width"], spec["channels"]) / 255
     return ((images - torch.tensor(spec["mean"])) / torch.tensor(spec["std"])).permute(0, 3, 1, 2).contiguous()
 
 
-def make_optimizer(model: NANet, config: Any) -> torch.optim.Optimizer:
+def make_optimizer(model: NANet, config: Json) -> torch.optim.Optimizer:
     groups = [
         {"params": [p for p in model.parameters() if p.dim() > 1], "weight_decay": config["weight_decay"]},
         {"params": [p for p in model.parameters() if p.dim() == 1], "weight_decay": 0.0},
@@ -49,7 +51,7 @@ def make_optimizer(model: NANet, config: Any) -> torch.optim.Optimizer:
     return adam(groups, config["lr"], (config["momentum"], config["beta2"]), config["epsilon"], fused=True)
 
 
-def train(model: NANet, job: Any, spec: Any) -> list[list[float]]:
+def train(model: NANet, job: Json, spec: Json) -> list[list[float]]:
     config, batches = job["Config"], job["Batches"]
     for layer in model.modules():
         if isinstance(layer, nn.Dropout):
