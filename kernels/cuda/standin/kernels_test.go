@@ -158,10 +158,15 @@ func TestFaultsAreReported(t *testing.T) {
 		{"reverse_static", stuckBarrier, driver.LaunchFailed, `deadlock.*threads 1-63 wait at __syncthreads`},
 		{"sum", stuckShuffle, driver.LaunchFailed, `deadlock.*threads 4-31 wait at a shuffle`},
 		{"multiply_wgmma", wrongByteCount, driver.LaunchFailed, `deadlock.*wait at an mbarrier`},
-		{"multiply_wgmma", noFullWait, driver.LaunchFailed, `got more in one phase|deadlock|no thread waited`},
+		{"multiply_wgmma", noFullWait, driver.LaunchFailed, `got more in one phase`},
 		{"multiply_wgmma", noEmptyWait, driver.LaunchFailed, `got more in one phase`},
 		{"multiply_wgmma", noProxyFence, driver.LaunchFailed, `no fence.proxy.async`},
 		{"multiply_wgmma", copiedMap, driver.IllegalAddress, `the tensor map is a copy`},
+		{"multiply_wgmma", unfencedTile, driver.LaunchFailed, `wgmma reads shared memory that a thread wrote`},
+		{"multiply_wgmma", noWgmmaFence, driver.LaunchFailed, `before any wgmma.fence`},
+		{"multiply_wgmma", earlyWrite, driver.LaunchFailed, `an accumulator was written`},
+		{"multiply_wgmma", noWgmmaWait, driver.LaunchFailed, `a wgmma that it never waited for`},
+		{"multiply_wgmma", idleWarp, driver.LaunchFailed, `ran different wgmmas`},
 	} {
 		t.Run(fmt.Sprint(c.kernel, "/", c.fault), func(t *testing.T) {
 			r := newRig(t, standin.H100())

@@ -36,6 +36,11 @@ const (
 	earlyRead
 	noProxyFence
 	copiedMap
+	unfencedTile
+	noWgmmaFence
+	earlyWrite
+	noWgmmaWait
+	idleWarp
 )
 
 // probe is Probe of testdata/kernels/probe.cuh.

@@ -1,5 +1,7 @@
 // Checks every load and store of a kernel. The compiler's sanitizers insert the
 // calls, and these functions take the place of their run-time libraries.
+#include <utility>
+
 #include "runtime.h"
 
 std::string corrupted_kernel;
@@ -19,15 +21,20 @@ uint32_t write_stamps[MAX_SHARED / 16], proxy_fences = 1;
 
 Image* image;
 const Context* owner;
+// For each byte from statics on, how many bytes (up to 255) a variable in use has from there.
+uintptr_t statics;
+std::vector<uint8_t> room;
+size_t room_size;
 bool corrupting;
 std::set<uintptr_t> results, counters;  // the last bytes of stores, and of atomics
 
 const char* verb(bool write) { return write ? "write" : "read"; }
 
-void check_static(uintptr_t address, size_t size, bool write) {
+[[gnu::noinline]] void check_static(uintptr_t address, size_t size, bool write) {
   Image::Variable& variable = image->variables[image->variable_at[address - image->shared_begin]];
   if (address + size > variable.end) fault(ILLEGAL_ADDRESS, "%s of %zu bytes overruns a __shared__ variable", verb(write), size);
-  variable.used = true;
+  if (std::exchange(variable.used, true)) return;
+  for (uintptr_t at = variable.begin; at < variable.end; at++) room[at - statics] = std::min<size_t>(variable.end - at, 255);
 }
 
 [[gnu::noinline]] void check_rare(uintptr_t address, size_t size, bool write) {
@@ -43,11 +50,12 @@ void check_static(uintptr_t address, size_t size, bool write) {
 }
 
 [[gnu::always_inline]] inline void check(uintptr_t address, size_t size, bool write) {
-  if (address - uintptr_t(stacks) < MAX_THREADS * STACK) return;
-  if (size_t offset = address - uintptr_t(dynamic); offset < dynamic_size && size <= dynamic_size - offset) {
+  if (address - statics < room_size) {
+    if (room[address - statics] < size) check_static(address, size, write);
+  } else if (address - uintptr_t(stacks) < MAX_THREADS * STACK) {
+    return;
+  } else if (size_t offset = address - uintptr_t(dynamic); offset < dynamic_size && size <= dynamic_size - offset) {
     if (write) written((const char*)address, size);
-  } else if (address - image->shared_begin < image->variable_at.size()) {
-    check_static(address, size, write);
   } else if (!allocated(*owner, address, size) || (write && corrupting)) {
     check_rare(address, size, write);
   }
@@ -61,6 +69,7 @@ void begin_launch_memory() {
   image = running->code.image, owner = &context(), dynamic_size = running->shared;
   corrupting = corrupted_kernel == running->code.name;
   results.clear(), counters.clear();
+  statics = image->shared_begin, room_size = image->variable_at.size(), room.assign(room_size, 0);
   std::copy(running->params.begin(), running->params.end(), kernel_params);
   for (auto& variable : image->variables) poison(variable), variable.used = false;
 }

@@ -145,9 +145,8 @@ void machine::mbarrier_arrive(uint32_t address, int expected_bytes) {
 void machine::mbarrier_wait(uint32_t address, int parity) {
   MBarrier& barrier = mbarrier(address);
   if (parity & ~1) fault(ILLEGAL_INSTRUCTION, "an mbarrier's parity is 0 or 1, not %d", parity);
-  if (barrier.phase != parity) return;
-  barrier.waiting.push_back(self);
-  suspend("an mbarrier");
+  // As on a real card, a thread that is slow to look misses a phase if the next one completes too.
+  while (barrier.phase == parity) barrier.waiting.push_back(self), suspend("an mbarrier");
 }
 
 void machine::tma_load(uint32_t dst, const void* encoded, uint32_t barrier, int rank, const int* coordinates) {

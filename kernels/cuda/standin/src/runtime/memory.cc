@@ -87,7 +87,7 @@ Mapping::~Mapping() {
   if (--mappings == 0) protect(PROT_NONE);
 }
 
-bool allocated(const Context& owner, uintptr_t address, size_t size) {
+[[gnu::always_inline]] inline bool allocated(const Context& owner, uintptr_t address, size_t size) {
   const Allocation* in = address - arena < ARENA ? granules[(address - arena) / GRANULE] : nullptr;
   return in && in->owner == &owner && address >= in->begin && address <= in->end && size <= in->end - address;
 }

@@ -1,5 +1,6 @@
 // State that the parts of the stand-in driver share. One lock guards all of it,
-// and kernels run on the thread that waits for them.
+// and kernels run on the thread that waits for them. The .cc files are compiled
+// together, as one translation unit.
 #pragma once
 #include <algorithm>
 #include <cstdarg>
@@ -101,7 +102,7 @@ struct Mapping {
   Mapping();
   ~Mapping();
 };
-bool allocated(const Context& owner, uintptr_t address, size_t size);
+inline bool allocated(const Context& owner, uintptr_t address, size_t size);
 std::string describe_address(uintptr_t address);
 void free_all(const Context& owner);
 

@@ -51,15 +51,17 @@ template <int TRANSPOSED> DEVICE void multiply_tiles(const Probe &p) {
   float d[32], first = 0;
   for (int step = 0, s = 0; step < steps; s = ++step % 2) {
     if (p.fault != NO_FULL_WAIT) mbarrier_wait(full + 8 * s, step / 2 % 2);
-    wgmma_fence();
-    for (int k = 0; k < 4; k++) {
+    if (p.fault == UNFENCED_TILE) dynamic_shared()[2 * s * TILE] = 0;
+    if (p.fault != NO_WGMMA_FENCE) wgmma_fence();
+    for (int k = 0; k < (p.fault == IDLE_WARP && t < 32 ? 3 : 4); k++) {
       uint32_t a = tiles + 2 * s * TILE + k * (TRANSPOSED ? 2048 : 32);
       wgmma<TRANSPOSED, TRANSPOSED>(d, describe(a), describe(a + TILE), step + k > 0);
     }
     wgmma_commit();
     if (p.fault == EARLY_RELEASE) mbarrier_arrive(empty + 8 * s);
     if (p.fault == EARLY_READ) first = d[0];
-    wgmma_wait<0>();
+    if (p.fault == EARLY_WRITE) d[0] = 0;
+    if (p.fault != NO_WGMMA_WAIT) wgmma_wait<0>();
     pin_registers(d);
     if (p.fault != EARLY_READ) first = d[0];
     if (p.fault != EARLY_RELEASE) mbarrier_arrive(empty + 8 * s);
