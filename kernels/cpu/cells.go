@@ -1,0 +1,53 @@
+package cpu
+
+import "github.com/quell/quell/kernels"
+
+// cells describes one axis of a direct convolution. A cell is a group of
+// neighbouring outputs, its phases, which are computed together from one window
+// of inputs. That turns a strided transposed convolution into a plain one, and
+// lets a layer with few channels fill a vector.
+type cells struct {
+	kernels.Axis
+	transposed   bool
+	phases, taps int
+	step, lead   int // cell i's window starts at input i·step - lead
+	shift        int // its first output is i·phases - shift
+	count        int
+}
+
+// newCells puts group strides of a transposed convolution into each cell, or
+// else group outputs.
+func newCells(a kernels.Axis, transposed bool, outputs, group int) cells {
+	c := cells{Axis: a, transposed: transposed}
+	if transposed {
+		reach := (a.Size - 1) / a.Stride
+		c.phases, c.taps, c.step = group*a.Stride, reach+group, group
+		c.lead, c.shift = reach-a.Pad/c.phases*group, a.Pad%c.phases
+	} else {
+		c.phases, c.taps, c.step, c.lead = group, a.Size+(group-1)*a.Stride, group*a.Stride, a.Pad
+	}
+	c.count = kernels.CeilDiv(outputs+c.shift, c.phases)
+	return c
+}
+
+// weight returns the tap of the layer's weights that joins a tap of the cell's
+// window to a phase, if one does.
+func (c *cells) weight(phase, tap int) (int, bool) {
+	i := tap - phase*c.Stride
+	if c.transposed {
+		i = phase + ((c.Size-1)/c.Stride-tap)*c.Stride
+	}
+	return i, i >= 0 && i < c.Size
+}
+
+// inputs returns the inputs that some cells read.
+func (c *cells) inputs(of span) span {
+	return span{of.from*c.step - c.lead, (of.to-1)*c.step - c.lead + c.taps}
+}
+
+func (c *cells) output(cell, phase int) int { return cell*c.phases + phase - c.shift }
+
+// having returns the cells in which a phase is one of the outputs.
+func (c *cells) having(phase, outputs int) span {
+	return span{(c.shift - phase + c.phases - 1) / c.phases, (outputs + c.shift - phase + c.phases - 1) / c.phases}
+}

@@ -1,0 +1,94 @@
+package cpu
+
+import (
+	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/cpu/internal/micro"
+)
+
+// A dense layer uses each weight once a sample, so its time goes to reading
+// them. The three passes therefore read and write the weights where they lie,
+// and rearrange only the activations.
+
+// flatten adds a stage that copies each sample of x into one float32 pixel.
+func (p *planner) flatten(x *view) *view {
+	area := x.H * x.W
+	stride := padded(4 * area * x.C)
+	flat := &view{kernels.Shape{N: x.N, H: 1, W: 1, C: area * x.C}, p.shared.take(x.N * stride), kernels.F32, 4, stride}
+	p.each(byBytes(x.N, stride), func(w *worker, samples span) {
+		for n := samples.from; n < samples.to; n++ {
+			w.move(micro.Strided{At: flat.at(n, 0).At, Stride: 4 * x.C}, x.at(n*area, 0), kernels.F32, x.dtype, area, x.C)
+		}
+	})
+	return flat
+}
+
+// dense computes Yᵀ = W·Xᵀ, with the samples along the vectors.
+func (p *planner) dense(c *convolution) {
+	const depth = 1024
+	x, panel := p.flatten(c.x), p.panel(c.x.N)
+	stride := 4 * panel
+	panelBytes := p.vectors(x.C) * stride
+	turned := p.shared.take(kernels.CeilDiv(x.N, panel) * panelBytes)
+	p.each(into(x.C, p.set.Lanes, 4*x.Len()/grain), func(w *worker, inputs span) {
+		for samples := range (span{0, x.N}).pieces(panel) {
+			dst := micro.Strided{At: turned.ptr(samples.from/panel*panelBytes + inputs.from*stride), Stride: stride}
+			w.transpose(dst, x.at(samples.from, inputs.from), samples.len(), inputs.len())
+		}
+	})
+	const block = 2 * tileRows
+	table, product, results := evenRows(c.y.C, 4*x.C), p.slot(block*stride), p.slot(panel*4*block)
+	c.sumIn(p, 1)
+	p.each(atMost(c.y.C, block, block), func(w *worker, outputs span) {
+		c.sums.reset(0, outputs)
+		for samples := range (span{0, x.N}).pieces(panel) {
+			for inputs := range (span{0, x.C}).pieces(depth) {
+				w.gemm = micro.Gemm{
+					A: c.weights.ptr(4 * inputs.from), Rows: &table[outputs.from], AStep: 4,
+					B: turned.ptr(samples.from/panel*panelBytes + inputs.from*stride), BStep: stride,
+					C: w.strided(product, 0, stride), Accumulate: inputs.from > 0, Depth: inputs.len(), Segments: 1, Batch: 1,
+				}
+				w.multiply(kernels.F32, outputs.len(), samples.len())
+			}
+			w.transpose(w.strided(results, 0, 4*block), w.strided(product, 0, stride), outputs.len(), samples.len())
+			c.finish(w, 0, run{samples.from, 1, samples.len(), outputs}, w.strided(results, 0, 4*block))
+		}
+	})
+}
+
+// denseTransposed computes Y = X·W, streaming a few rows of W at a time.
+func (p *planner) denseTransposed(c *convolution) {
+	const depth, block = 16, 4 * tileRows
+	x, area := p.flatten(c.x), c.y.H*c.y.W
+	total := area * c.y.C
+	panel := p.panel(total)
+	columns := into(total, panel, max(kernels.CeilDiv(total, 1024), 2*p.threads))
+	stride := padded(4 * kernels.RoundUp(columns.largest(), panel))
+	table, product := evenRows(x.N, x.stride), p.slot((min(x.N, block)+spareRows)*stride)
+	p.each(columns, func(w *worker, columns span) {
+		for samples := range (span{0, x.N}).pieces(block) {
+			for inputs := range (span{0, x.C}).pieces(depth) {
+				w.gemm = micro.Gemm{
+					A: x.ptr(4 * inputs.from), Rows: &table[samples.from], AStep: 4,
+					B: c.weights.ptr(4 * (inputs.from*total + columns.from)), BStep: 4 * total,
+					C: w.strided(product, 0, stride), Accumulate: inputs.from > 0, Depth: inputs.len(), Segments: 1,
+					Batch: kernels.CeilDiv(columns.len(), panel), BBatch: 4 * panel, CBatch: 4 * panel,
+				}
+				w.multiply(kernels.F32, samples.len(), panel)
+			}
+			for pixel := columns.from / c.y.C; pixel*c.y.C < columns.to; pixel++ {
+				first := pixel*c.y.C - columns.from
+				outputs := span{-first, columns.len() - first}.within(span{0, c.y.C})
+				c.finish(w, 0, run{samples.from*area + pixel, area, samples.len(), outputs}, w.strided(product, 4*(first+outputs.from), stride))
+			}
+		}
+	})
+}
+
+// denseGrad is the gradient of a 1x1 convolution on one image, which has a
+// pixel for each sample.
+func (p *planner) denseGrad(g *gradient) {
+	x, dy := *p.flatten(g.x), *g.dy
+	x.N, x.W, dy.N, dy.W = 1, x.N, 1, dy.N
+	g.x, g.dy, g.Window = &x, &dy, kernels.Square(1, 1, 0)
+	p.directGrad(g)
+}

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/cpu/internal/micro"
+)
+
+// cursor is one vector of channels of one pixel in a kernel on [micro.Rows].
+type cursor struct {
+	*target
+	dtype   kernels.DType
+	pixels  map[string]GP // by the operand's name
+	channel GP
+	mask    Op
+}
+
+func (c cursor) at(name string, dtype kernels.DType) Mem {
+	return element(c.pixels[name], c.channel, dtype.Size())
+}
+func (c cursor) get(name string) Vec { return c.load(c.at(name, c.dtype), c.dtype) }
+func (c cursor) put(v Vec)           { c.store(v, c.at("Y", c.dtype), c.dtype, c.mask) }
+
+// start returns a cursor at the first pixel of the operands, whose names are letters.
+func (t *target) start(dtype kernels.DType, operands string) (c cursor, advance func()) {
+	c = cursor{target: t, dtype: dtype, pixels: map[string]GP{}}
+	for _, name := range operands {
+		c.pixels[string(name)] = integer(t.arg(string(name) + ".At"))
+	}
+	return c, func() {
+		for _, name := range operands {
+			asm.ADDQ(t.arg(string(name)+".Stride"), c.pixels[string(name)])
+		}
+	}
+}
+
+// elementwise visits the operands in the order of memory.
+func (t *target) elementwise(dtype kernels.DType, operands string, body func(cursor)) {
+	row := t.channels(t.arg("Channels"))
+	c, advance := t.start(dtype, operands)
+	t.repeat(integer(t.arg("Pixels")), func() {
+		row.each(func(channel GP, mask Op) {
+			c.channel, c.mask = channel, mask
+			body(c)
+		})
+		advance()
+	})
+}
+
+// reduce adds Σa and Σa·b to Sums, a vector of channels at a time. Alternate
+// pixels have their own sums, which halves the chains of dependent additions.
+func (t *target) reduce(dtype kernels.DType, operands string, terms func(cursor) (a, b Vec)) {
+	t.channels(t.arg("Channels")).each(func(channel GP, mask Op) {
+		c, advance := t.start(dtype, operands)
+		c.channel, c.mask = channel, mask
+		sums := [2][2]Vec{{t.zero(), t.zero()}, {t.zero(), t.zero()}}
+		pixel := func(sum [2]Vec) {
+			a, b := terms(c)
+			asm.VADDPS(a, sum[0], sum[0])
+			asm.VFMADD231PS(a, b, sum[1])
+			advance()
+		}
+		done := integer(U32(1))
+		t.while(done, t.arg("Pixels"), func() {
+			pixel(sums[0])
+			pixel(sums[1])
+			asm.ADDQ(U8(2), done)
+		})
+		t.when(t.arg("Pixels"), 1, func() { pixel(sums[0]) })
+		row := integer(t.arg("Sums.At"))
+		for i := range 2 {
+			sum := t.add(sums[0][i], sums[1][i])
+			for j, half := range []Op{t.lowerHalf(sum), t.upperHalf(sum)} {
+				at := element(row, channel, 8).Offset(j * t.bytes())
+				asm.VMOVUPD(t.do(asm.VADDPD, at, t.do(asm.VCVTPS2PD, half)), at)
+			}
+			asm.ADDQ(t.arg("Sums.Stride"), row)
+		}
+	})
+}
+
+func (t *target) rowKernels() {
+	for _, dtype := range t.types {
+		for _, to := range t.types {
+			t.set(t.kernel("move"+typeName(dtype)+"To"+typeName(to), micro.Rows{}, func() { t.move(dtype, to) }), "Move[%d][%d]", int(dtype), int(to))
+		}
+		for _, k := range []struct {
+			field string
+			args  any
+			write func(kernels.DType)
+		}{
+			{"Normalize", micro.Rows{}, t.normalize},
+			{"NormGrad", micro.Rows{}, t.normGrad},
+			{"Moments", micro.Rows{}, t.moments},
+			{"NormGradSums", micro.Rows{}, t.normGradSums},
+			{"Residual", micro.Rows{}, t.residual},
+			{"Route", micro.Rows{}, t.route},
+			{"MaxPool", micro.Pool{}, t.maxPool},
+			{"AveragePool", micro.Pool{}, t.averagePool},
+		} {
+			t.set(t.kernel("rows"+k.field+typeName(dtype), k.args, func() { k.write(dtype) }), "%s[%d]", k.field, int(dtype))
+		}
+	}
+}
+
+func (t *target) move(from, to kernels.DType) {
+	flags := integer(t.arg("Flags"))
+	asm.TESTQ(flags, flags)
+	t.unless(asm.JNZ, func() {
+		t.elementwise(to, "XY", func(c cursor) { c.put(t.load(c.at("X", from), from)) })
+		asm.VZEROUPPER()
+		asm.RET()
+	})
+	bias, zero := integer(t.arg("Params.At")), t.zero()
+	t.elementwise(to, "XYPQ", func(c cursor) {
+		v := t.load(c.at("X", from), from)
+		t.when(flags, micro.WithBias, func() { asm.VADDPS(element(bias, c.channel, 4), v, v) })
+		t.when(flags, micro.WithAdd, func() { asm.VADDPS(c.get("P"), v, v) })
+		t.when(flags, micro.WithReLU, func() { asm.VMAXPS(v, zero, v) })
+		t.when(flags, micro.WithGate, func() { t.keep(v, t.compare(c.get("Q"), notAtMost, zero)) })
+		c.put(v)
+	})
+}
+
+// norm is the constants of a kernel of batch normalisation.
+type norm struct {
+	rows  []GP
+	floor Vec
+}
+
+func (t *target) norm(rows int) norm {
+	n := norm{floor: t.scalar("Floor"), rows: []GP{integer(t.arg("Params.At"))}}
+	for i := 1; i < rows; i++ {
+		n.rows = append(n.rows, integer(n.rows[i-1]))
+		asm.ADDQ(t.arg("Params.Stride"), n.rows[i])
+	}
+	return n
+}
+
+func (n norm) param(c cursor, row int) Mem { return element(n.rows[row], c.channel, 4) }
+
+func (n norm) normalized(c cursor) (centred, y Vec) {
+	centred = c.sub(c.get("X"), n.param(c, micro.Mean))
+	return centred, c.fma(centred, n.param(c, micro.Gain), n.param(c, micro.Shift))
+}
+
+func (n norm) passed(c cursor) (g, centred Vec) {
+	centred, y := n.normalized(c)
+	g = c.get("P")
+	c.keep(g, c.compare(y, notAtMost, n.floor))
+	return g, centred
+}
+
+func (t *target) normalize(dtype kernels.DType) {
+	n := t.norm(micro.Shift + 1)
+	t.elementwise(dtype, "XY", func(c cursor) {
+		_, y := n.normalized(c)
+		c.put(t.max(n.floor, y))
+	})
+}
+
+func (t *target) normGrad(dtype kernels.DType) {
+	n := t.norm(micro.NormParams)
+	t.elementwise(dtype, "XYP", func(c cursor) {
+		g, centred := n.passed(c)
+		c.put(t.fma(g, n.param(c, micro.Gain), t.fma(centred, n.param(c, micro.Slope), n.param(c, micro.Offset))))
+	})
+}
+
+func (t *target) normGradSums(dtype kernels.DType) {
+	t.reduce(dtype, "XP", t.norm(micro.Shift+1).passed)
+}
+
+func (t *target) moments(dtype kernels.DType) {
+	t.reduce(dtype, "X", func(c cursor) (a, b Vec) {
+		x := c.get("X")
+		return x, x
+	})
+}
+
+func (t *target) residual(dtype kernels.DType) {
+	flags, scale := integer(t.arg("Flags")), t.scalar("Scale")
+	t.reduce(dtype, "XYP", func(c cursor) (a, b Vec) {
+		d := t.sub(c.get("X"), c.get("P"))
+		t.when(flags, micro.WithStore, func() { c.put(t.mul(d, scale)) })
+		return d, d
+	})
+}
+
+func (t *target) route(dtype kernels.DType) {
+	flags, scale, tap := integer(t.arg("Flags")), t.scalar("Scale"), t.scalar("Tap")
+	t.elementwise(dtype, "XYP", func(c cursor) {
+		v, y := c.get("X"), c.at("Y", kernels.F32)
+		t.when(flags, micro.WithIndex, func() {
+			t.keep(v, t.maskOf(asm.VPCMPEQD, tap, t.do(asm.VPMOVZXWD, c.at("P", kernels.U16))))
+		})
+		asm.VMOVUPS(t.fma(v, scale, y), y)
+	})
+}

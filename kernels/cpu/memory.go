@@ -1,0 +1,147 @@
+package cpu
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/edsrzf/mmap-go"
+	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/cpu/internal/micro"
+)
+
+// buffer is memory outside Go's heap: the collector would let a heap grow to
+// twice the size of its tensors, and could not free them on demand.
+type buffer struct {
+	region
+	device  *Device
+	mapping mmap.MMap
+	size    int
+	freed   atomic.Bool
+}
+
+// host is what all devices of the process have taken from the machine.
+var host struct {
+	sync.Mutex
+	mapped int
+}
+
+// headroom is memory left for Go's heap to grow into.
+const headroom = 32 << 20
+
+// containerLimit is the most memory that the process's control group allows.
+var containerLimit = sync.OnceValue(func() int {
+	if limit, err := memlimit.FromCgroup(); err == nil && limit > 0 {
+		return int(min(limit, math.MaxInt))
+	}
+	return math.MaxInt
+})
+
+// freeMemory returns how much more can be mapped. The caller holds host's lock.
+func freeMemory() int {
+	own := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(own)
+	free := containerLimit() - host.mapped - int(own[0].Value.Uint64()-own[1].Value.Uint64())
+	if machine, err := mem.VirtualMemory(); err == nil {
+		free = int(min(uint64(max(free, 0)), machine.Available))
+	}
+	return max(free-headroom, 0)
+}
+
+// mapMemory returns zeroed pages that the system has really handed over, so
+// that a shortage is an error now and not a killed process later.
+func mapMemory(bytes int) (mmap.MMap, error) {
+	host.Lock()
+	defer host.Unlock()
+	free := freeMemory()
+	shortage := &kernels.OutOfMemoryError{Device: "cpu", Need: bytes, Free: free}
+	if bytes > free {
+		return nil, shortage
+	}
+	mapping, err := mmap.MapRegion(nil, bytes+micro.Slack, mmap.COPY, mmap.ANON, 0)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", shortage, err)
+	}
+	preferHugePages(mapping)
+	for i := 0; i < len(mapping); i += os.Getpagesize() {
+		mapping[i] = 0
+	}
+	host.mapped += bytes
+	return mapping, nil
+}
+
+// Alloc returns zeroed memory, or a [*kernels.OutOfMemoryError] if the machine
+// or the container has too little.
+func (d *Device) Alloc(bytes int) (kernels.Buffer, error) {
+	b, err := d.alloc(bytes)
+	if err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+func (d *Device) alloc(bytes int) (*buffer, error) {
+	if bytes < 0 {
+		return nil, fmt.Errorf("cpu: cannot allocate %d bytes", bytes)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return nil, errClosed
+	}
+	mapping, err := mapMemory(bytes)
+	if err != nil {
+		return nil, err
+	}
+	b := &buffer{region: region{unsafe.Pointer(&mapping[0])}, device: d, mapping: mapping, size: bytes}
+	d.buffers[b] = true
+	d.used += bytes
+	d.peak = max(d.peak, d.used)
+	return b, nil
+}
+
+// Memory reports the device's memory now.
+func (d *Device) Memory() kernels.Memory {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	host.Lock()
+	defer host.Unlock()
+	return kernels.Memory{Used: d.used, Peak: d.peak, Free: freeMemory()}
+}
+
+// window returns bytes of b, after checking that they exist on this device.
+func (d *Device) window(b kernels.Buffer, offset, bytes int) ([]byte, error) {
+	own, ok := b.(*buffer)
+	switch {
+	case !ok || own.device != d:
+		return nil, fmt.Errorf("cpu: the buffer, a %T, belongs to another device", b)
+	case own.freed.Load():
+		return nil, errClosed
+	case offset < 0 || bytes < 0 || bytes > own.size-offset:
+		return nil, fmt.Errorf("cpu: %d bytes at offset %d lie outside a buffer of %d", bytes, offset, own.size)
+	}
+	return own.mapping[offset : offset+bytes], nil
+}
+
+func (b *buffer) Size() int { return b.size }
+
+func (b *buffer) Free() {
+	if b.freed.Swap(true) {
+		return
+	}
+	b.device.mu.Lock()
+	defer b.device.mu.Unlock()
+	host.Lock()
+	defer host.Unlock()
+	_ = b.mapping.Unmap() // fails only for memory that is not mapped
+	delete(b.device.buffers, b)
+	b.device.used -= b.size
+	host.mapped -= b.size
+}

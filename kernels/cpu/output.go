@@ -1,0 +1,47 @@
+package cpu
+
+import (
+	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/cpu/internal/micro"
+)
+
+// output is an op's result, with the work that is fused onto it.
+type output struct {
+	*view
+	bias, add, gate *view
+	flags           int
+}
+
+func (p *planner) output(y, bias kernels.Tensor, e kernels.Epilogue) *output {
+	return &output{
+		view: viewOf(y), bias: viewOf(bias), add: viewOf(e.Add), gate: viewOf(e.Gate),
+		flags: flag(micro.WithBias, bias.Present()) | flag(micro.WithAdd, e.Add.Present()) |
+			flag(micro.WithReLU, e.ReLU) | flag(micro.WithGate, e.Gate.Present()),
+	}
+}
+
+func flag(bit int, set bool) int {
+	if set {
+		return bit
+	}
+	return 0
+}
+
+// run is some channels of count pixels that lie step pixels apart.
+type run struct {
+	pixel, step, count int
+	channels           span
+}
+
+// write sends src through the epilogue to a run of the output.
+func (o *output) write(w *worker, to run, src micro.Strided, from kernels.DType) {
+	r, c := &w.rows, to.channels.from
+	if o.flags == 0 {
+		w.move(o.every(to.step, to.pixel, c), src, o.dtype, from, to.count, to.channels.len())
+		return
+	}
+	r.X, r.Y, r.Params = src, o.every(to.step, to.pixel, c), o.bias.at(0, c)
+	r.P, r.Q = o.add.every(to.step, to.pixel, c), o.gate.every(to.step, to.pixel, c)
+	r.Pixels, r.Channels, r.Flags = to.count, to.channels.len(), o.flags
+	w.set.Move[from][o.dtype](r)
+}

@@ -1,0 +1,3 @@
+package cpu
+
+func tune(_ string, v int) int { return v }

@@ -1,0 +1,112 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/cpu/internal/micro"
+)
+
+// worker is one thread's state. It holds the arguments of the kernels, which
+// would escape to the heap if they were local variables.
+type worker struct {
+	seat
+	set    *micro.Set
+	memory unsafe.Pointer
+
+	rows      micro.Rows
+	gemm      micro.Gemm
+	transform micro.Transform
+	turn      micro.Transpose
+	pool      micro.Pool
+	update    micro.Update
+	warp      micro.Warp
+	noise     micro.Noise
+}
+
+func (w *worker) ptr(s slot, offset int) unsafe.Pointer { return unsafe.Add(w.memory, int(s)+offset) }
+
+func (w *worker) strided(s slot, offset, stride int) micro.Strided {
+	return micro.Strided{At: w.ptr(s, offset), Stride: stride}
+}
+
+func zero(at unsafe.Pointer, bytes int) { clear(micro.Slice[byte](at, bytes)) }
+
+// move copies pixels, converting them from one type to the other.
+func (w *worker) move(dst, src micro.Strided, to, from kernels.DType, pixels, channels int) {
+	if dst.Stride == channels*to.Size() && src.Stride == channels*from.Size() {
+		pixels, channels = 1, pixels*channels
+	}
+	r := &w.rows
+	r.X, r.Y, r.Pixels, r.Channels, r.Flags = src, dst, pixels, channels, 0
+	w.set.Move[from][to](r)
+}
+
+// transpose writes the columns of a float32 matrix as rows, in whole vectors.
+func (w *worker) transpose(dst, src micro.Strided, rows, cols int) {
+	for block := range (span{0, rows}).pieces(w.set.Lanes) {
+		w.turn = micro.Transpose{
+			Src:  micro.Strided{At: src.Row(block.from), Stride: src.Stride},
+			Dst:  micro.Strided{At: unsafe.Add(dst.At, 4*block.from), Stride: dst.Stride},
+			Rows: block.len(), Cols: cols,
+		}
+		w.set.Transpose(&w.turn)
+	}
+}
+
+// patch is a rectangle of one image, which may reach over its edges.
+type patch struct {
+	n                    int
+	rows, cols, channels span
+}
+
+// stage copies a patch of x to dst, with zeros outside the image.
+func (w *worker) stage(dst micro.Grid, to kernels.DType, x *view, p patch) {
+	inside := p.cols.within(span{0, x.W})
+	before := (inside.from - p.cols.from) * dst.Col
+	after := before + inside.len()*dst.Col
+	for h := p.rows.from; h < p.rows.to; h++ {
+		row := unsafe.Add(dst.At, (h-p.rows.from)*dst.Row)
+		if h < 0 || h >= x.H || inside.len() == 0 {
+			zero(row, p.cols.len()*dst.Col)
+			continue
+		}
+		zero(row, before)
+		w.move(micro.Strided{At: unsafe.Add(row, before), Stride: dst.Col}, x.at(x.pixel(p.n, h, inside.from), p.channels.from),
+			to, x.dtype, inside.len(), p.channels.len())
+		zero(unsafe.Add(row, after), p.cols.len()*dst.Col-after)
+	}
+}
+
+// multiply runs w.gemm on one panel with the given rows and columns.
+func (w *worker) multiply(dtype kernels.DType, rows, cols int) {
+	g, v := &w.gemm, kernels.CeilDiv(cols, w.set.Lanes)-1
+	g.Tiles = kernels.CeilDiv(rows, w.set.TileRows[v])
+	steps := g.Tiles * g.Depth * g.Segments
+	g.AAhead, g.BAhead = min(kernels.CeilDiv(g.ABatch, steps), cacheLine), min(kernels.CeilDiv(g.BBatch, steps), cacheLine)
+	if g.Later.At == nil {
+		g.Later = micro.Strided{At: g.B}
+	}
+	w.set.Gemm[dtype][v](g)
+}
+
+// tileRows is a multiple of the height of every register tile.
+const tileRows = 24
+
+// spareRows is the most rows by which whole register tiles exceed a matrix.
+const spareRows = 7
+
+// panel returns the width of a full panel of a matrix with the given columns.
+func (p *planner) panel(cols int) int { return min(p.set.Lanes*len(p.set.TileRows), p.vectors(cols)) }
+
+// rowTable returns the offsets of a matrix's rows for [micro.Gemm]. The spare
+// rows of the last tile repeat the last row.
+func rowTable(rows int, offset func(row int) int) []int {
+	table := make([]int, rows+spareRows)
+	for i := range table {
+		table[i] = offset(min(i, rows-1))
+	}
+	return table
+}
+
+func evenRows(rows, stride int) []int { return rowTable(rows, func(i int) int { return i * stride }) }
