@@ -9,7 +9,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/quell/quell/kernels"
-	"github.com/quell/quell/kernels/reference"
+	"github.com/quell/quell/kernels/cpu"
 	"github.com/quell/quell/nn"
 	"github.com/quell/quell/solvers/optim"
 )
@@ -40,7 +40,7 @@ func Example() {
 	stripes := nn.Batch{Images: []uint8{255, 255, 0, 0, 255, 0, 255, 0}, Labels: []int32{0, 1}}
 
 	const seed, steps = 1, 200
-	device, config := reference.New(), optim.Default(optim.Adam)
+	device, config := must(cpu.New(cpu.Options{})), optim.Default(optim.Adam)
 	trainer := must(nn.NewTrainer(device, must(nn.NewModel(spec, seed)), nn.TrainOptions{Batch: 2, Update: config.Update()}))
 	for step := range steps {
 		if err := trainer.Step(stripes, config.Step(seed, step, steps)); err != nil {

@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/cpu"
 	"github.com/quell/quell/kernels/reference"
 )
 
@@ -93,7 +94,7 @@ func newTrainer(t *testing.T, device kernels.Device, model *Model, options Train
 }
 
 func newCPU(t *testing.T) kernels.Device {
-	device := reference.New()
+	device := must(cpu.New(cpu.Options{}))
 	t.Cleanup(func() { check(t, device.Close()) })
 	return device
 }

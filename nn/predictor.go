@@ -11,7 +11,7 @@ import (
 
 	"github.com/quell/quell/data/picture"
 	"github.com/quell/quell/kernels"
-	"github.com/quell/quell/kernels/reference"
+	"github.com/quell/quell/kernels/cpu"
 	"github.com/quell/quell/nn/plan"
 )
 
@@ -46,7 +46,7 @@ func NewPredictor(model *Model, options PredictOptions) (*Predictor, error) {
 	n := &network{device: options.Device, precision: options.Precision}
 	p := &Predictor{network: n, batch: cmp.Or(options.Batch, defaultPredictBatch), ownDevice: n.device == nil}
 	if p.ownDevice {
-		device, err := reference.New(), error(nil)
+		device, err := cpu.New(cpu.Options{})
 		if err != nil {
 			return nil, err
 		}

@@ -10,12 +10,12 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/quell/quell/kernels"
-	"github.com/quell/quell/kernels/reference"
+	"github.com/quell/quell/kernels/cpu"
 	"github.com/quell/quell/nn/plan"
 )
 
 // hostDevice runs ops for gorgonia's machines, and lasts as long as the process.
-var hostDevice = sync.OnceValues(func() (kernels.Device, error) { return reference.New(), nil })
+var hostDevice = sync.OnceValues(func() (kernels.Device, error) { return cpu.New(cpu.Options{}) })
 
 // hostCall is one op's work on values in Go's memory.
 type hostCall struct {
