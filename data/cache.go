@@ -14,11 +14,12 @@ import (
 	"time"
 
 	"github.com/quell/quell/data/picture"
+	"github.com/quell/quell/internal/cachedir"
 )
 
 // CacheEnv is the environment variable that names the folder for decoded
 // images. Without it they go to quell/ under [os.UserCacheDir].
-const CacheEnv = "QUELL_CACHE_DIR"
+const CacheEnv = cachedir.Env
 
 // What the cache keeps, beside the file that was just made.
 const (
@@ -31,18 +32,6 @@ const (
 // size; then the state of the place's files, or a temporary name.
 var cacheName = regexp.MustCompile(`^[0-9a-f]{32}-([0-9a-f]{32}\.images|[0-9]+\.partial)$`)
 
-func cacheDir() (string, error) {
-	dir := os.Getenv(CacheEnv)
-	if dir == "" {
-		base, err := os.UserCacheDir()
-		if err != nil {
-			return "", err
-		}
-		dir = filepath.Join(base, "quell")
-	}
-	return dir, os.MkdirAll(dir, 0o700)
-}
-
 func cacheError(err error) error {
 	return fmt.Errorf("cannot cache the decoded images: %w: set %s to a writable folder with enough room", err, CacheEnv)
 }
@@ -51,7 +40,7 @@ func cacheError(err error) error {
 // A finished file never changes, and its name says what it holds, so processes
 // need no lock: at worst two of them make the same file.
 func cached(ctx context.Context, l *listing, o Options) (*store, error) {
-	dir, err := cacheDir()
+	dir, err := cachedir.Make("")
 	if err != nil {
 		return nil, cacheError(err)
 	}
