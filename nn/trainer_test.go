@@ -59,9 +59,6 @@ func TestBatchSizesShareParametersAndMemory(t *testing.T) {
 }
 
 func TestStepDoesNotAllocate(t *testing.T) {
-	if newCPU(t).Info().ID == "reference" {
-		t.Skip("the reference device allocates")
-	}
 	model := must(NewModel(testSpec("small", 2, "batch", 17, 19), 1))
 	trainer, batch := newTrainer(t, newCPU(t), model, adam(2)), randomBatch(model.spec, 2, 1)
 	if allocations := testing.AllocsPerRun(5, func() { check(t, trainer.Step(batch, adamStep(0))) }); allocations != 0 {
