@@ -1,0 +1,113 @@
+package train
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/quell/quell/data"
+	"github.com/quell/quell/data/picture"
+	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/nn"
+	"github.com/quell/quell/solvers/optim"
+)
+
+// Limits on a [Config].
+const (
+	MaxBatch  = 1 << 16
+	MaxEpochs = 1_000_000
+)
+
+// Config is all that decides a run's result. Start from [Preset].
+type Config struct {
+	Preset string `json:"preset" toml:"preset"` // the model's name
+	Size   Size   `json:"size"   toml:"size"`   // of the input; zero leaves it to the preset and the images
+	Width  int    `json:"width"  toml:"width"`  // channels in the model's first layer
+	Norm   string `json:"norm"   toml:"norm"`   // "none" or "batch"
+
+	Batch  int `json:"batch"  toml:"batch"`
+	Epochs int `json:"epochs" toml:"epochs"` // zero leaves it to the number of images
+	// ValidateEvery is in epochs. Zero means each, unless Epochs is zero too and comes to very many.
+	ValidateEvery int     `json:"validate_every" toml:"validate_every"`
+	Seed          uint64  `json:"seed"           toml:"seed"`
+	HoldOut       float64 `json:"hold_out"       toml:"hold_out"`   // share of images to validate on, without a val/
+	Balanced      bool    `json:"balanced"       toml:"balanced"`   // draw every class equally often
+	MSEWeight     float64 `json:"mse_weight"     toml:"mse_weight"` // of the reconstruction, beside cross-entropy
+	optim.Config
+	Augmentation data.Augmentation `json:"augmentation" toml:"augmentation"`
+
+	Device    string    `json:"device"    toml:"device"` // auto, cpu or cuda[:N]
+	Precision Precision `json:"precision" toml:"precision"`
+}
+
+// Validate reports the first setting that is out of range.
+func (c Config) Validate() error {
+	switch {
+	case c.Batch < 1 || c.Batch > MaxBatch:
+		return fmt.Errorf("--batch is %d and must be from 1 to %d", c.Batch, MaxBatch)
+	case c.Epochs < 0 || c.Epochs > MaxEpochs:
+		return fmt.Errorf("--epochs is %d and must be from 1 to %d", c.Epochs, MaxEpochs)
+	case c.ValidateEvery < 0 || c.ValidateEvery > MaxEpochs:
+		return fmt.Errorf("validate_every is %d and must be from 1 to %d", c.ValidateEvery, MaxEpochs)
+	case !(c.MSEWeight >= 0 && c.MSEWeight <= math.MaxFloat32):
+		return fmt.Errorf("mse_weight is %g and must be a finite number, 0 or more", c.MSEWeight)
+	}
+	return errors.Join(c.Precision.check(), c.Config.Validate(), c.Augmentation.Check())
+}
+
+// spec describes c's model for images of the given statistics.
+func (c Config) spec(classes []string, mean, std []float64) (nn.Spec, error) {
+	spec, err := nn.Preset(c.Preset)
+	if err != nil {
+		return spec, err
+	}
+	spec.Architecture.Width, spec.Architecture.Norm = c.Width, c.Norm
+	if c.Size != (Size{}) {
+		spec.Width, spec.Height = c.Size.Width, c.Size.Height
+	}
+	spec.Channels, spec.Resize, spec.Classes, spec.Mean, spec.Std = len(mean), picture.ResizeRule, classes, mean, std
+	return spec, spec.Validate()
+}
+
+func (c Config) trainOptions(precision kernels.DType) nn.TrainOptions {
+	return nn.TrainOptions{Batch: c.Batch, Precision: precision, Update: c.Update(), MSEWeight: float32(c.MSEWeight)}
+}
+
+// Size is the extent of an image in pixels.
+type Size struct{ Width, Height int }
+
+// String returns the size as WxH.
+func (s Size) String() string { return fmt.Sprintf("%dx%d", s.Width, s.Height) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s Size) MarshalText() ([]byte, error) {
+	if s == (Size{}) {
+		return []byte("auto"), nil
+	}
+	return []byte(s.String()), nil
+}
+
+// UnmarshalText reads N, WxH or auto.
+func (s *Size) UnmarshalText(text []byte) error {
+	if string(text) == "auto" {
+		*s = Size{}
+		return nil
+	}
+	w, h, both := strings.Cut(strings.ToLower(string(text)), "x")
+	if !both {
+		h = w
+	}
+	width, errWidth := strconv.Atoi(w)
+	height, errHeight := strconv.Atoi(h)
+	if errWidth != nil || errHeight != nil || min(width, height) < 1 {
+		return fmt.Errorf("%q is not a size: give pixels as N or WxH, such as 96 or 128x64", text)
+	}
+	*s = Size{width, height}
+	return nil
+}
+
+func formatOf(spec nn.Spec) picture.Format {
+	return picture.Format{Width: spec.Width, Height: spec.Height, Channels: spec.Channels}
+}

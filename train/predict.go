@@ -1,0 +1,79 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/quell/quell/data"
+	"github.com/quell/quell/data/picture"
+	"github.com/quell/quell/nn"
+)
+
+// Prediction is a model's answer for one image.
+type Prediction struct {
+	Path          string    `json:"path"`
+	Label         string    `json:"label"`
+	Probabilities []float64 `json:"probabilities"` // in the model's class order
+}
+
+// Predict classifies image files, and those within folders. A file that cannot
+// be read does not hold up the others: their predictions come back together
+// with an error that names it.
+func Predict(ctx context.Context, model *nn.Model, paths []string, o Inference) ([]Prediction, error) {
+	paths, err := data.ImagePaths(paths)
+	if err != nil {
+		return nil, err
+	}
+	spec, monitor := model.Spec(), orSilent(o.Monitor)
+	var predictions []Prediction
+	var unreadable []error
+	err = o.with(model, len(paths), func(predictor *nn.Predictor, batch data.Batch) error {
+		var out nn.Evaluation
+		for some := range slices.Chunk(paths, len(batch.Labels)) {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			faults := loadImages(batch.Images, some, formatOf(spec))
+			if err := predictor.Evaluate(nn.Batch{Images: batch.Images}, &out); err != nil {
+				return err
+			}
+			for i, path := range some {
+				if faults[i] != nil {
+					unreadable = append(unreadable, faults[i])
+					continue
+				}
+				logits := out.Logits[i*len(spec.Classes):][:len(spec.Classes)]
+				if !finite(crossEntropy(logits, 0)) {
+					return errNotFinite
+				}
+				predictions = append(predictions, Prediction{path, spec.Classes[largest(logits)], nn.Softmax(logits)})
+			}
+			monitor.Count("predicting", len(predictions)+len(unreadable), len(paths))
+		}
+		return nil
+	})
+	if err == nil && unreadable != nil {
+		err = fmt.Errorf("%d of the %d files could not be read; replace or remove each one:\n%w", len(unreadable), len(paths), errors.Join(unreadable...))
+	}
+	return predictions, err
+}
+
+// loadImages decodes the files side by side into dst, and returns each one's fault.
+func loadImages(dst []uint8, paths []string, f picture.Format) []error {
+	faults := make([]error, len(paths))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, path := range paths {
+		group.Go(func() error {
+			faults[i] = picture.Load(dst[i*f.Len():][:f.Len()], path, f)
+			return nil
+		})
+	}
+	_ = group.Wait() // faults holds the errors
+	return faults
+}

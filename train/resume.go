@@ -1,0 +1,163 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Changes lists what a resumed run may do differently. A zero field changes nothing.
+type Changes struct {
+	Data   string // where the same images are now
+	Device string
+	// Epochs is the new total. The schedule is stretched to it, and goes on from
+	// the share of it that has passed.
+	Epochs       int
+	LearningRate float64
+	Batch        int
+}
+
+// Resume goes on with the run in dir from its newest intact checkpoint, and
+// records each change in it. A finished run is left as it is, unless
+// changes.Epochs extends it.
+func Resume(ctx context.Context, dir string, changes Changes, o Options) (Result, error) {
+	return resume(ctx, dir, o, func(*state) (Changes, error) { return changes, nil })
+}
+
+// StartOrResume is for a job that is run again and again with one command: it
+// starts the run, goes on with it or does nothing, as fits. Where c differs from
+// the time before, it may do so only in what [Changes] allows.
+func StartOrResume(ctx context.Context, root, dir string, c Config, o Options) (Result, error) {
+	if !folder(dir).occupied() {
+		return Start(ctx, root, dir, c, o)
+	}
+	return resume(ctx, dir, o, func(s *state) (Changes, error) {
+		before := s.Asked
+		changes := Changes{
+			Data: root, Device: ifChanged(before.Device, c.Device), Epochs: ifChanged(before.Epochs, c.Epochs),
+			LearningRate: ifChanged(before.LearningRate, c.LearningRate), Batch: ifChanged(before.Batch, c.Batch),
+		}
+		before.Device, before.Epochs, before.LearningRate, before.Batch = c.Device, c.Epochs, c.LearningRate, c.Batch
+		if before != c {
+			return Changes{}, fmt.Errorf("%s was started with other settings (see %s), and only --device, --epochs, --lr and --batch can change: "+
+				"repeat the first command, or give another --out", dir, folder(dir).path(RunFile))
+		}
+		s.Asked = c
+		return changes, nil
+	})
+}
+
+func ifChanged[T comparable](before, now T) (changed T) {
+	if now != before {
+		changed = now
+	}
+	return changed
+}
+
+func resume(ctx context.Context, dir string, o Options, decide func(*state) (Changes, error)) (result Result, err error) {
+	s := newSession(dir, o)
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := o.check(); err != nil {
+		return Result{}, err
+	}
+	if !s.folder.occupied() {
+		return Result{}, fmt.Errorf("%s holds no run: give the folder that `quell train --out` made", dir)
+	}
+	if err := s.lock(); err != nil {
+		return Result{}, err
+	}
+	saved, err := s.folder.load(s.monitor)
+	if err != nil {
+		return Result{}, err
+	}
+	s.state, s.best = saved.state, saved.best
+	changes, err := decide(&s.state)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := s.apply(changes); err != nil {
+		return Result{}, err
+	}
+	if saved.Finished() && s.Finished() {
+		s.monitor.Note(fmt.Sprintf("the run has already finished its %d epochs; a larger --epochs extends it", s.Epoch))
+		if !exists(s.folder.path(ModelFile)) {
+			err = s.folder.write(files{model: saved.model()})
+		}
+		return Result{Stop: Finished, Dir: dir, Run: saved.Run}, err
+	}
+
+	if err := s.reopen(ctx, saved, changes.Data); err != nil {
+		return Result{}, err
+	}
+	s.monitor.Note(fmt.Sprintf("resuming at step %d", s.Step))
+	if len(s.Changes) > len(saved.Changes) || s.Asked != saved.Asked {
+		if err := s.saveOpening(); err != nil {
+			return Result{}, err
+		}
+	}
+	return s.run(ctx)
+}
+
+// apply changes the configuration.
+func (s *session) apply(changes Changes) error {
+	before, c := s.Config, &s.Config
+	c.Device, c.Epochs = cmp.Or(changes.Device, c.Device), cmp.Or(changes.Epochs, c.Epochs)
+	c.LearningRate, c.Batch = cmp.Or(changes.LearningRate, c.LearningRate), cmp.Or(changes.Batch, c.Batch)
+	if err := c.Validate(); err != nil {
+		return err
+	}
+	if drawn := int(min(s.Position/int64(s.Data.Images), int64(before.Epochs))); c.Epochs < drawn {
+		return fmt.Errorf("--epochs is the run's total, and it has done %d already: give at least that", drawn)
+	}
+	s.record("device", before.Device, c.Device)
+	s.record("epochs", before.Epochs, c.Epochs)
+	s.record("lr", before.LearningRate, c.LearningRate)
+	s.record("batch", before.Batch, c.Batch)
+	return nil
+}
+
+func (s *session) record(setting string, from, to any) {
+	if from != to {
+		s.Changes = append(s.Changes, Change{Step: s.Step, Setting: setting, From: fmt.Sprint(from), To: fmt.Sprint(to)})
+		s.monitor.Note(fmt.Sprintf("%s changes from %v to %v", setting, from, to))
+	}
+}
+
+// reopen finds the run's images and puts its weights back on a device.
+func (s *session) reopen(ctx context.Context, saved *snapshot, root string) (err error) {
+	if root == "" {
+		if root, err = s.folder.findData(saved.Data); err != nil {
+			return err
+		}
+	}
+	if err := s.openDevice(); err != nil {
+		return err
+	}
+	if err := s.openData(ctx, root); err != nil {
+		return err
+	}
+	if s.Data.Fingerprint != saved.Data.Fingerprint {
+		manifest, err := s.folder.readManifest()
+		if err == nil {
+			err = manifest.Compare(s.set.Manifest)
+		}
+		return errors.Join(fmt.Errorf("%s does not hold the images that the run began with; --data says where they are", root), err)
+	}
+
+	precision := saved.Precision
+	if precision == BF16 && !s.device.Info().BF16 {
+		precision = FP32
+	}
+	if err := s.prepare(saved.latest, precision); err != nil {
+		return err
+	}
+	if s.Precision != saved.Precision || s.ISA != saved.ISA {
+		s.monitor.Warn(fmt.Sprintf("the run used %s on %s and goes on with %s on %s, so it will not be bit-identical to one that never moved",
+			saved.Precision, saved.ISA, s.Precision, s.ISA))
+	}
+	s.record("data", saved.Data.Path, s.Data.Path)
+	s.record("precision", saved.Precision, s.Precision)
+	s.record("isa", saved.ISA, s.ISA)
+	return nil
+}
