@@ -1,7 +1,10 @@
 package cpu_test
 
 import (
+	"flag"
 	"fmt"
+	"hash/crc32"
+	"strings"
 	"testing"
 
 	"github.com/quell/quell/kernels"
@@ -9,12 +12,17 @@ import (
 	"github.com/quell/quell/kernels/cpu"
 )
 
-func open(t testing.TB, options cpu.Options) kernels.Device {
-	t.Helper()
-	device, err := cpu.New(options)
+var large = flag.Bool("large", false, "check the large cases too")
+
+func must[T any](value T, err error) T {
 	if err != nil {
-		t.Fatal(err)
+		panic(err)
 	}
+	return value
+}
+
+func open(t testing.TB, options cpu.Options) kernels.Device {
+	device := must(cpu.New(options))
 	t.Cleanup(func() {
 		if err := device.Close(); err != nil {
 			t.Error(err)
@@ -23,47 +31,144 @@ func open(t testing.TB, options cpu.Options) kernels.Device {
 	return device
 }
 
-// everyDevice returns, for each instruction set, devices with several thread counts.
-func everyDevice(t *testing.T) [][]kernels.Device {
-	var devices [][]kernels.Device
-	for _, isa := range cpu.ISAs() {
-		devices = append(devices, []kernels.Device{
-			open(t, cpu.Options{ISA: isa, Threads: 1}), open(t, cpu.Options{ISA: isa, Threads: 2}), open(t, cpu.Options{ISA: isa, Threads: 7}),
-		})
+func types(device kernels.Device) []kernels.DType {
+	if device.Info().BF16 {
+		return []kernels.DType{kernels.F32, kernels.BF16}
 	}
-	return devices
+	return []kernels.DType{kernels.F32}
 }
 
-// check compares c with the reference on each device, in each of its types.
-func check(devices [][]kernels.Device, c cases.Case) error {
-	for _, dtype := range []kernels.DType{kernels.F32, kernels.BF16} {
+// witness sums up every byte that is read from its device.
+type witness struct {
+	kernels.Device
+	sum uint32
+}
+
+func (w *witness) Read(dst []byte, src kernels.Buffer, offset int) error {
+	err := w.Device.Read(dst, src, offset)
+	w.sum += crc32.ChecksumIEEE(dst)
+	return err
+}
+
+// checker holds two devices for each instruction set, with different threads.
+type checker [][2]kernels.Device
+
+func newChecker(t *testing.T) checker {
+	var c checker
+	for i, isa := range cpu.ISAs() {
+		c = append(c, [2]kernels.Device{open(t, cpu.Options{ISA: isa, Threads: 1}), open(t, cpu.Options{ISA: isa, Threads: 7 - 2*i})})
+	}
+	return c
+}
+
+// check compares a case with the reference on each device and in each of its
+// types, and the bits of the two thread counts. It lists the errors it measured.
+func (devices checker) check(c cases.Case) (report string, err error) {
+	for _, dtype := range types(devices[0][0]) {
 		expected, err := cases.Expect(c, dtype)
 		if err != nil {
-			return err
+			return report, err
 		}
-		for _, family := range devices {
-			for _, device := range family {
-				if dtype == kernels.BF16 && !device.Info().BF16 {
-					continue
-				}
-				if _, err := expected.Check(device); err != nil {
-					return fmt.Errorf("%s, %s, %v: %w", device.Info().ISA, device.Info().Name, dtype, err)
+		for _, pair := range devices {
+			info := pair[0].Info()
+			if dtype == kernels.BF16 && !info.BF16 {
+				continue
+			}
+			var relative float64
+			witnesses := []*witness{{Device: pair[0]}, {Device: pair[1]}}
+			for _, w := range witnesses {
+				if relative, err = expected.Check(w); err != nil {
+					return report, fmt.Errorf("%s, %s: %w", info.ISA, w.Info().Name, err)
 				}
 			}
+			if witnesses[0].sum != witnesses[1].sum {
+				return report, fmt.Errorf("%s in %v on %s: the bits depend on the number of threads", c.Name, dtype, info.ISA)
+			}
+			report += fmt.Sprintf(" %s/%v %.1e", info.ISA, dtype, relative)
 		}
 	}
-	return nil
+	return report, nil
+}
+
+func (devices checker) run(t *testing.T, c cases.Case) {
+	t.Run(c.Name, func(t *testing.T) {
+		report, err := devices.check(c)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Log(c.Name + report)
+	})
 }
 
 func TestCases(t *testing.T) {
-	devices := everyDevice(t)
+	devices := newChecker(t)
 	for _, c := range cases.All() {
-		if !c.Large {
-			t.Run(c.Name, func(t *testing.T) {
-				if err := check(devices, c); err != nil {
-					t.Error(err)
-				}
-			})
+		if !c.Large || *large {
+			devices.run(t, c)
+		}
+	}
+}
+
+// These layers pass the sizes at which the kernels start to work in blocks.
+func TestBlockedLayers(t *testing.T) {
+	devices := newChecker(t)
+	for _, l := range []cases.Layer{
+		{Input: kernels.Shape{N: 1, H: 5, W: 7, C: 290}, Outputs: 282, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 1, H: 4, W: 5, C: 1100}, Outputs: 22, Window: kernels.Square(3, 1, 1), Options: cases.Gate},
+		{Input: kernels.Shape{N: 5, H: 100, W: 102, C: 6}, Outputs: 8, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 2, H: 33, W: 37, C: 34}, Outputs: 40, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.AddInPlace},
+		{Input: kernels.Shape{N: 70, H: 29, W: 26, C: 2}, Outputs: 3, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 1, H: 18, W: 20, C: 138}, Outputs: 270, Window: kernels.Square(2, 2, 0), Options: cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 101, H: 3, W: 3, C: 130}, Outputs: 53, Window: kernels.Square(3, 1, 0), Options: cases.Bias | cases.Sums},
+	} {
+		for _, c := range l.Cases() {
+			devices.run(t, c)
+		}
+	}
+}
+
+// allocationCounter is a device whose programs fail if a run allocates.
+type allocationCounter struct{ kernels.Device }
+
+type countedProgram struct{ kernels.Program }
+
+func (d allocationCounter) Compile(ops []kernels.Op) (kernels.Program, error) {
+	program, err := d.Device.Compile(ops)
+	return countedProgram{program}, err
+}
+
+func (p countedProgram) Run(weightsChanged bool) (err error) {
+	if n := testing.AllocsPerRun(3, func() { err = p.Program.Run(weightsChanged) }); n > 0 {
+		return fmt.Errorf("%v allocations in a run", n)
+	}
+	return err
+}
+
+func TestRunAllocatesNothing(t *testing.T) {
+	device := allocationCounter{open(t, cpu.Options{Threads: 2})}
+	for _, c := range cases.All() {
+		if c.Large {
+			continue
+		}
+		// The repeated runs make the ops that update their operands fail the comparison.
+		if _, err := cases.Check(device, c, types(device)[len(types(device))-1]); err != nil && strings.Contains(err.Error(), "allocations in a run") {
+			t.Error(err)
+		}
+	}
+}
+
+func BenchmarkCases(b *testing.B) {
+	device := open(b, cpu.Options{})
+	for _, c := range cases.All() {
+		for _, dtype := range types(device) {
+			if c.Large {
+				b.Run(c.Name+"/"+dtype.String(), func(b *testing.B) {
+					timing := must(cases.Time(device, c, dtype))
+					b.ReportMetric(float64(timing.Duration), "ns/op")
+					b.ReportMetric(float64(timing.FLOP)/float64(timing.Duration), "GFLOP/s")
+					b.ReportMetric(float64(timing.Bytes)/float64(timing.Duration), "GB/s")
+				})
+			}
 		}
 	}
 }

@@ -30,7 +30,7 @@ func (p *planner) dense(c *convolution) {
 	panelBytes := p.vectors(x.C) * stride
 	turned := p.shared.take(kernels.CeilDiv(x.N, panel) * panelBytes)
 	p.each(into(x.C, p.set.Lanes, 4*x.Len()/grain), func(w *worker, inputs span) {
-		for samples := range (span{0, x.N}).pieces(panel) {
+		for samples := range (span{0, x.N}).by(panel).each {
 			dst := micro.Strided{At: turned.ptr(samples.from/panel*panelBytes + inputs.from*stride), Stride: stride}
 			w.transpose(dst, x.at(samples.from, inputs.from), samples.len(), inputs.len())
 		}
@@ -40,8 +40,8 @@ func (p *planner) dense(c *convolution) {
 	c.sumIn(p, 1)
 	p.each(atMost(c.y.C, block, block), func(w *worker, outputs span) {
 		c.sums.reset(0, outputs)
-		for samples := range (span{0, x.N}).pieces(panel) {
-			for inputs := range (span{0, x.C}).pieces(depth) {
+		for samples := range (span{0, x.N}).by(panel).each {
+			for inputs := range (span{0, x.C}).by(depth).each {
 				w.gemm = micro.Gemm{
 					A: c.weights.ptr(4 * inputs.from), Rows: &table[outputs.from], AStep: 4,
 					B: turned.ptr(samples.from/panel*panelBytes + inputs.from*stride), BStep: stride,
@@ -65,8 +65,8 @@ func (p *planner) denseTransposed(c *convolution) {
 	stride := padded(4 * kernels.RoundUp(columns.largest(), panel))
 	table, product := evenRows(x.N, x.stride), p.slot((min(x.N, block)+spareRows)*stride)
 	p.each(columns, func(w *worker, columns span) {
-		for samples := range (span{0, x.N}).pieces(block) {
-			for inputs := range (span{0, x.C}).pieces(depth) {
+		for samples := range (span{0, x.N}).by(block).each {
+			for inputs := range (span{0, x.C}).by(depth).each {
 				w.gemm = micro.Gemm{
 					A: x.ptr(4 * inputs.from), Rows: &table[samples.from], AStep: 4,
 					B: c.weights.ptr(4 * (inputs.from*total + columns.from)), BStep: 4 * total,
@@ -76,8 +76,7 @@ func (p *planner) denseTransposed(c *convolution) {
 				w.multiply(kernels.F32, samples.len(), panel)
 			}
 			for pixel := columns.from / c.y.C; pixel*c.y.C < columns.to; pixel++ {
-				first := pixel*c.y.C - columns.from
-				outputs := span{-first, columns.len() - first}.within(span{0, c.y.C})
+				first, outputs := pixel*c.y.C-columns.from, columns.share(pixel, c.y.C)
 				c.finish(w, 0, run{samples.from*area + pixel, area, samples.len(), outputs}, w.strided(product, 4*(first+outputs.from), stride))
 			}
 		}

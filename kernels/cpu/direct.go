@@ -73,18 +73,6 @@ func (p *planner) groupCells(c *convolution, rowPhases int) cells {
 	}
 }
 
-// phases returns, for each phase among some columns, its index and its outputs.
-func (d *direct) phases(columns span) func(yield func(int, span) bool) {
-	return func(yield func(int, span) bool) {
-		for phase := columns.from / d.y.C; phase*d.y.C < columns.to; phase++ {
-			first := phase * d.y.C
-			if !yield(phase, span{columns.from - first, columns.to - first}.within(span{0, d.y.C})) {
-				return
-			}
-		}
-	}
-}
-
 // pack writes segment i of the packed weights: one row of taps of one panel.
 func (d *direct) pack(w *worker, i int) {
 	first, stride := i/d.rows.taps*d.panel, 4*d.panel
@@ -94,7 +82,9 @@ func (d *direct) pack(w *worker, i int) {
 		dst = w.ptr(d.unpaired, 0)
 	}
 	zero(dst, d.cols.taps*d.x.C*stride)
-	for phase, outputs := range d.phases(span{first, min(first+d.panel, d.columns)}) {
+	panel := span{first, min(first+d.panel, d.columns)}
+	for phase := first / d.y.C; phase*d.y.C < panel.to; phase++ {
+		outputs := panel.share(phase, d.y.C)
 		r, ok := d.rows.weight(phase/d.cols.phases, i%d.rows.taps)
 		if !ok {
 			continue
@@ -137,7 +127,7 @@ func (d *direct) run(w *worker, task int) {
 		n, band := bands.from/d.bands.parts, d.bands.part(bands.from%d.bands.parts)
 		w.stage(micro.Grid{At: w.ptr(d.staged, 0), Row: d.rowBytes, Col: d.x.C * d.dtype.Size()}, d.dtype, d.x,
 			patch{n, d.rows.inputs(band), d.cols.inputs(span{0, d.cols.count}), span{0, d.x.C}})
-		for panel := range columns.pieces(d.panel) {
+		for panel := range columns.by(d.panel).each {
 			d.multiply(w, band.len()*d.cols.count, panel)
 			d.scatter(w, part, n, band, panel)
 		}
@@ -149,8 +139,8 @@ func (d *direct) multiply(w *worker, cells int, panel span) {
 	stride := 4 * d.panel
 	depth := 32 << 10 / stride
 	weights := d.packed.ptr(panel.from / d.panel * d.rows.taps * d.segment * stride)
-	for taps := range (span{0, d.rows.taps}).pieces(max(depth/d.segment, 1)) {
-		for words := range (span{0, d.segment}).pieces(depth) {
+	for taps := range (span{0, d.rows.taps}).by(max(depth/d.segment, 1)).each {
+		for words := range (span{0, d.segment}).by(depth).each {
 			w.gemm = micro.Gemm{
 				A: w.ptr(d.staged, taps.from*d.rowBytes+4*words.from), Rows: &d.table[0], AStep: 4, ASegment: d.rowBytes,
 				B: unsafe.Add(weights, (taps.from*d.segment+words.from)*stride), BStep: stride, BSegment: d.segment * stride,
@@ -165,8 +155,8 @@ func (d *direct) multiply(w *worker, cells int, panel span) {
 // scatter sends one panel of a band's product to the output.
 func (d *direct) scatter(w *worker, part, n int, band, panel span) {
 	stride := 4 * d.panel
-	for phase, outputs := range d.phases(panel) {
-		down, across := phase/d.cols.phases, phase%d.cols.phases
+	for phase := panel.from / d.y.C; phase*d.y.C < panel.to; phase++ {
+		down, across, outputs := phase/d.cols.phases, phase%d.cols.phases, panel.share(phase, d.y.C)
 		rows, cols := band.within(d.rows.having(down, d.y.H)), d.cols.having(across, d.y.W)
 		together := 1
 		if d.rows.phases == 1 && d.cols.count*d.cols.phases == d.y.W && cols.len() == d.cols.count {

@@ -57,7 +57,7 @@ func (d *directGrad) run(w *worker, task int) {
 		w.stage(x, kernels.F32, d.x, patch{n, d.rows.inputs(band), cols, inputs})
 		w.move(w.strided(d.stagedDY, 0, d.dyStride), d.dy.at(pixels.pixel, outputs.from), kernels.F32, d.dy.dtype, pixels.count, outputs.len())
 		bias.add(w, part, d.dy, pixels)
-		for panel := range (span{0, columns}).pieces(d.panel) {
+		for panel := range (span{0, columns}).by(d.panel).each {
 			w.gemm = micro.Gemm{
 				A: w.ptr(d.stagedDY, 0), Rows: &d.table[0], AStep: d.dyStride, ASegment: d.dy.W * d.dyStride,
 				B: w.ptr(d.stagedX, 4*panel.from), BStep: d.Cols.Stride * x.Col, BSegment: d.Rows.Stride * x.Row,

@@ -137,12 +137,28 @@ func (s span) within(other span) span {
 	return span{from, max(from, min(s.to, other.to))}
 }
 
-// pieces returns the consecutive spans of at most size that make up s.
-func (s span) pieces(size int) func(yield func(span) bool) {
-	return func(yield func(span) bool) {
-		for from := s.from; from < s.to && yield(span{from, min(from+size, s.to)}); from += size {
+// pieces is a span cut into consecutive pieces of at most size.
+type pieces struct {
+	span
+	size int
+}
+
+func (s span) by(size int) pieces { return pieces{s, size} }
+
+// each is for ranging over. It is a method, because a function that returned a
+// closure would allocate wherever it was not inlined.
+func (p pieces) each(yield func(span) bool) {
+	for from := p.from; from < p.to; from += p.size {
+		if !yield(span{from, min(from+p.size, p.to)}) {
+			return
 		}
 	}
+}
+
+// share returns the indices of s that belong to item i, where each item has
+// size of them, counted from the item's first.
+func (s span) share(i, size int) span {
+	return span{s.from - i*size, s.to - i*size}.within(span{0, size})
 }
 
 // split divides [0, total) as evenly as possible at multiples of unit.

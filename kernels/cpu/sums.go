@@ -40,7 +40,7 @@ func (s *partials) add(w *worker, part int, x *view, of run) {
 		return
 	}
 	r := &w.rows
-	for pixels := range (span{0, of.count}).pieces(block(x)) {
+	for pixels := range (span{0, of.count}).by(block(x)).each {
 		r.X, r.Sums = x.every(of.step, of.pixel+pixels.from*of.step, of.channels.from), s.at(part, of.channels.from)
 		r.Pixels, r.Channels = pixels.len(), of.channels.len()
 		w.set.Moments[x.dtype](r)

@@ -31,15 +31,9 @@ func (t *tiling) first(tiles span, size int) strip {
 	return strip{span{tiles.from, tiles.from + count}, row / t.down, row % t.down * micro.TileHeight, col * t.width}
 }
 
-// runs returns, for each row of a strip, the pixels of y that it covers.
-func (t *tiling) runs(s strip, y *view, channels span) func(yield func(int, run) bool) {
-	return func(yield func(int, run) bool) {
-		for row := range min(micro.TileHeight, y.H-s.h) {
-			if !yield(row, run{y.pixel(s.n, s.h+row, s.w), 1, min(s.tiles.len()*t.width, y.W-s.w), channels}) {
-				return
-			}
-		}
-	}
+// covered returns how many rows of y a strip covers, and its pixels in the first.
+func (t *tiling) covered(s strip, y *view, channels span) (rows int, first run) {
+	return min(micro.TileHeight, y.H-s.h), run{y.pixel(s.n, s.h, s.w), 1, min(s.tiles.len()*t.width, y.W-s.w), channels}
 }
 
 // tileReader transforms the tiles of an activation.

@@ -114,8 +114,8 @@ func (g *winograd) filter(w *worker, dst unsafe.Pointer, inputs, outputs span) {
 		return
 	}
 	tap, turnedTap := 4*g.convolution.x.C, padded(groupChannels*4*lanes)
-	for out := range outputs.pieces(lanes) {
-		for in := range inputs.pieces(groupChannels) {
+	for out := range outputs.by(lanes).each {
+		for in := range inputs.by(groupChannels).each {
 			for i := range 9 {
 				src := micro.Strided{At: g.weights.ptr((9*out.from+i)*tap + 4*in.from), Stride: 9 * tap}
 				w.transpose(w.strided(g.turned, i*turnedTap, 4*lanes), src, out.len(), in.len())
@@ -130,11 +130,11 @@ func (g *winograd) filter(w *worker, dst unsafe.Pointer, inputs, outputs span) {
 func (g *winograd) run(w *worker, task int) {
 	part, outputs := task/g.outputs.parts, g.outputs.part(task%g.outputs.parts)
 	g.sums.reset(part, outputs)
-	for tiles := range g.tasks.part(part).pieces(g.block) {
-		for inputs := range (span{0, g.convolution.x.C}).pieces(g.depth) {
+	for tiles := range g.tasks.part(part).by(g.block).each {
+		for inputs := range (span{0, g.convolution.x.C}).by(g.depth).each {
 			g.v.writeTo(w, w.ptr(g.ownV, 0), g.depth)
 			g.read(w, tiles, inputs)
-			for group := range outputs.pieces(g.group) {
+			for group := range outputs.by(g.group).each {
 				u, m := w.ptr(g.ownU, 0), w.ptr(g.ownM, 0)
 				if g.shared {
 					u = g.packed.ptr(group.from / g.panel * g.u.size)
@@ -152,7 +152,7 @@ func (g *winograd) run(w *worker, task int) {
 }
 
 func (g *winograd) multiply(w *worker, u, m unsafe.Pointer, tiles int, inputs span, outputs int) {
-	for panel := range (span{0, outputs}).pieces(g.panel) {
+	for panel := range (span{0, outputs}).by(g.panel).each {
 		w.gemm = micro.Gemm{
 			A: w.ptr(g.ownV, 0), Rows: &g.table[0], AStep: 4, ABatch: g.v.point,
 			B: unsafe.Add(u, panel.from/g.panel*g.u.size), BStep: g.u.row, BBatch: g.u.point,
@@ -173,8 +173,10 @@ func (g *winograd) write(w *worker, m unsafe.Pointer, part int, tiles, outputs s
 		t.Count, t.Vectors = s.tiles.len(), kernels.CeilDiv(outputs.len(), w.set.Lanes)
 		t.Group = t.Vectors
 		g.algorithm.Output(t)
-		for row, to := range g.runs(s, g.y.view, outputs) {
+		rows, to := g.covered(s, g.y.view, outputs)
+		for row := range rows {
 			g.finish(w, part, to, w.strided(g.results, row*t.Dst.Row, pixel))
+			to.pixel += g.y.W
 		}
 	}
 }

@@ -51,19 +51,21 @@ func (g *winogradGrad) run(w *worker, task int) {
 	part, outputs, inputs := task/(g.outputs.parts*g.inputs.parts), g.outputs.part(block/g.inputs.parts), g.inputs.part(block%g.inputs.parts)
 	bias, share := g.biasFor(inputs), g.shares.part(part)
 	bias.reset(part, outputs)
-	for tiles := range share.pieces(g.block) {
+	for tiles := range share.by(g.block).each {
 		g.z.writeTo(w, w.ptr(g.ownZ, 0), outputs.len())
 		g.readDY.read(w, tiles, outputs)
 		for rest := tiles; bias != nil && rest.len() > 0; {
 			s := g.readDY.first(rest, rest.len())
-			for _, pixels := range g.readDY.runs(s, g.dy, outputs) {
+			rows, pixels := g.readDY.covered(s, g.dy, outputs)
+			for range rows {
 				bias.add(w, part, g.dy, pixels)
+				pixels.pixel += g.dy.W
 			}
 			rest.from = s.tiles.to
 		}
 		g.v.writeTo(w, w.ptr(g.ownV, 0), g.panel)
 		g.readX.read(w, tiles, inputs)
-		for panel := range (span{0, inputs.len()}).pieces(g.panel) {
+		for panel := range (span{0, inputs.len()}).by(g.panel).each {
 			i := panel.from / g.panel
 			w.gemm = micro.Gemm{
 				A: w.ptr(g.ownZ, 0), Rows: &g.table[0], AStep: g.z.row, ABatch: g.z.point,

@@ -44,7 +44,7 @@ func (w *worker) move(dst, src micro.Strided, to, from kernels.DType, pixels, ch
 
 // transpose writes the columns of a float32 matrix as rows, in whole vectors.
 func (w *worker) transpose(dst, src micro.Strided, rows, cols int) {
-	for block := range (span{0, rows}).pieces(w.set.Lanes) {
+	for block := range (span{0, rows}).by(w.set.Lanes).each {
 		w.turn = micro.Transpose{
 			Src:  micro.Strided{At: src.Row(block.from), Stride: src.Stride},
 			Dst:  micro.Strided{At: unsafe.Add(dst.At, 4*block.from), Stride: dst.Stride},
