@@ -1,0 +1,77 @@
+package cuda
+
+import (
+	"math/bits"
+
+	"github.com/quell/quell/kernels"
+)
+
+type normParams struct {
+	X, DY, Y                    view
+	Sums, GradSums, Gamma, Beta pointer
+	Mean, Variance              pointer
+	DGamma, DBeta               pointer
+	Partials                    partials
+	PerCount                    float64
+	Unbias, Momentum, Epsilon   float32
+	Rectify, WidthLog           int32
+}
+
+func normOf(n kernels.Norm) normParams {
+	return normParams{
+		Sums: address(n.Sums), Gamma: address(n.Gamma), Beta: address(n.Beta), Epsilon: n.Epsilon, Rectify: flag(n.Rectify),
+		PerCount: 1 / float64(max(n.Count, 1)), Unbias: float32(n.Count) / float32(max(n.Count-1, 1)),
+	}
+}
+
+// columns returns the launch of a kernel that walks down the channels of x, in about `blocks` blocks at most.
+func columns(kernel string, x kernels.Tensor, blocks int, p normParams) launch {
+	const maxWidthLog, pixelsPerThread = 3, 4
+	widthLog := min(bits.Len(uint(chunksOf(x)-1)), maxWidthLog)
+	rows := kernels.CeilDiv(chunksOf(x), 1<<widthLog)
+	across := min(kernels.CeilDiv(x.Pixels(), pixelsPerThread*blockThreads>>widthLog), max(blocks/rows, 1))
+	p.X, p.WidthLog = viewOf(x), int32(widthLog)
+	return onGrid(typed(kernel, x), across, rows, blockThreads, p)
+}
+
+// columnSums is columns for a kernel that sums.
+func columnSums(kernel string, x kernels.Tensor, p normParams) variant {
+	const blocks, floats = reductionBlocks / 2, 2 * 8 * 8 // two sums for each lane of eight chunks
+	grid := columns(kernel, x, blocks, p).blocks
+	return reduction(grid[0], grid[1], floats, func(sums partials) launch {
+		p.Partials = sums
+		return columns(kernel, x, blocks, p)
+	})
+}
+
+func lowerBatchNorm(op *kernels.BatchNorm) launch {
+	p := normOf(op.Norm)
+	p.Y, p.Mean, p.Variance, p.Momentum = viewOf(op.Y), address(op.RunningMean), address(op.RunningVar), op.Momentum
+	return columns("norm/batch_norm", op.X, 3*reductionBlocks, p)
+}
+
+func lowerNormGradSums(op *kernels.NormGradSums) variant {
+	p := normOf(op.Norm)
+	p.DY, p.GradSums, p.DGamma, p.DBeta = viewOf(op.DY), address(op.GradSums), address(op.DGamma), address(op.DBeta)
+	return columnSums("norm/norm_grad_sums", op.X, p)
+}
+
+func lowerNormGrad(op *kernels.NormGrad) launch {
+	p := normOf(op.Norm)
+	p.DY, p.Y, p.GradSums = viewOf(op.DY), viewOf(op.DX), address(op.GradSums)
+	return columns("norm/norm_grad", op.X, 2*reductionBlocks, p)
+}
+
+type foldParams struct {
+	W, Bias, Gamma, Beta, Mean, Variance, FoldedW, FoldedBias pointer
+	PerOutput                                                 int32
+	Epsilon                                                   float32
+}
+
+func lowerFoldNorm(op *kernels.FoldNorm) launch {
+	outputs := op.Gamma.Len()
+	return onGrid("norm/fold_norm", outputs, 1, blockThreads, foldParams{
+		address(op.W), address(op.Bias), address(op.Gamma), address(op.Beta), address(op.RunningMean), address(op.RunningVar),
+		address(op.FoldedW), address(op.FoldedBias), int32(op.W.Len() / outputs), op.Epsilon,
+	})
+}
