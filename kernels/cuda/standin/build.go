@@ -60,8 +60,12 @@ func readFiles(folder fs.FS, patterns ...string) (files, error) {
 var include = regexp.MustCompile(`(?m)^\s*#\s*include\s+"([^"]+)"`)
 
 // unroll matches nvcc's request to unroll a loop fully. Passing it on to g++ keeps
-// arrays in registers, where no access needs a check.
-var unroll = regexp.MustCompile(`(?m)(#pragma |_Pragma\(")unroll("|$)`)
+// arrays in registers, where no access needs a check. A file that uses the tensor
+// cores would only compile slowly, since their emulation needs its arrays in memory.
+var (
+	unroll      = regexp.MustCompile(`(?m)(#pragma |_Pragma\(")unroll("|$)`)
+	tensorCores = regexp.MustCompile(`\b(mma\(|wgmma<)`)
+)
 
 // collect adds a file to needed, with those that it includes.
 func (f files) collect(name string, needed files) {
@@ -86,7 +90,7 @@ type target struct {
 // that compiles several times faster.
 func runtimeTarget(own files) target {
 	t := target{name: libraryName, sources: files{}}
-	command := commonFlags + " -shared -Wl,-soname," + libraryName + " -o " + libraryName
+	command := commonFlags + " -fno-semantic-interposition -shared -Wl,-soname," + libraryName + " -o " + libraryName
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		if path.Ext(name) == ".cc" {
 			own.collect(name, t.sources)
@@ -107,9 +111,6 @@ func kernelTargets(own files, folder string) ([]target, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, text := range all {
-		all[name] = unroll.ReplaceAll(text, []byte("${1}GCC unroll 128$2"))
-	}
 	for name, text := range own {
 		if header, ok := strings.CutPrefix(name, "src/include/"); ok {
 			all[header] = text
@@ -125,6 +126,11 @@ func kernelTargets(own files, folder string) ([]target, error) {
 			"-shared -nostartfiles -o " + name + ".so kernels.o",
 		}}
 		all.collect(name, t.sources)
+		if !tensorCores.Match(all[name]) {
+			for source, text := range t.sources {
+				t.sources[source] = unroll.ReplaceAll(text, []byte("${1}GCC unroll 128$2"))
+			}
+		}
 		targets = append(targets, t)
 	}
 	if len(targets) == 0 {

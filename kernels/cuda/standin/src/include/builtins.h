@@ -1,4 +1,5 @@
-// The keywords, types and functions that nvcc gives every kernel, for g++.
+// The keywords, types and functions that nvcc gives every kernel, for g++. A
+// kernel that needs another one adds it here.
 #pragma once
 #include <math.h>
 
@@ -30,12 +31,9 @@ extern "C" __attribute__((visibility("default"))) const uint3 threadIdx, blockId
 
 // ---- Threads working together
 
-__forceinline__ void __syncthreads() { machine::barrier_sync(0, 0, false); }
-__forceinline__ int __syncthreads_or(int predicate) { return machine::barrier_sync(0, 0, predicate) > 0; }
-__forceinline__ void __syncwarp(unsigned mask = ~0u) { machine::ballot(mask, false); }
-__forceinline__ unsigned __ballot_sync(unsigned mask, int predicate) { return machine::ballot(mask, predicate); }
+__forceinline__ void __syncthreads() { machine::barrier_sync(0, 0); }
+__forceinline__ void __syncwarp(unsigned mask = ~0u) { machine::sync_warp(mask); }
 __forceinline__ void __threadfence() {}
-[[noreturn]] __forceinline__ void __trap() { machine::trap(); }
 
 namespace machine {
 
@@ -62,29 +60,16 @@ __forceinline__ T __shfl_xor_sync(unsigned mask, T value, int bits, int width = 
   int lane = machine::lane(), source = lane ^ (bits & 31);
   return machine::exchange(mask, value, source <= (lane | (width - 1)) ? source : lane);
 }
-template <class T>
-__forceinline__ T __shfl_down_sync(unsigned mask, T value, int delta, int width = 32) {
-  int lane = machine::lane();
-  return machine::exchange(mask, value, lane % width + delta < width ? lane + delta : lane);
-}
 
 __forceinline__ unsigned atomicAdd(unsigned* counter, unsigned step) {
   machine::atomic(counter, sizeof *counter);
   return (*counter += step) - step;
 }
-__forceinline__ unsigned atomicInc(unsigned* counter, unsigned limit) {
-  machine::atomic(counter, sizeof *counter);
-  unsigned old = *counter;
-  return *counter = old >= limit ? 0 : old + 1, old;
-}
 
-// ---- Loads and stores with a hint for the cache
+// ---- Loads with a hint for the cache
 
 template <class T> __forceinline__ T __ldg(const T* from) { return *from; }
 template <class T> __forceinline__ T __ldcg(const T* from) { return *from; }
-template <class T> __forceinline__ T __ldcs(const T* from) { return *from; }
-template <class T> __forceinline__ void __stcg(T* to, T value) { *to = value; }
-template <class T> __forceinline__ void __stcs(T* to, T value) { *to = value; }
 
 // ---- Arithmetic
 
@@ -93,15 +78,6 @@ __forceinline__ float __int_as_float(int x) { return __builtin_bit_cast(float, x
 __forceinline__ unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 __forceinline__ int __float_as_int(float x) { return __builtin_bit_cast(int, x); }
 __forceinline__ unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
-__forceinline__ int __popc(unsigned x) { return __builtin_popcount(x); }
-__forceinline__ int __clz(int x) { return x ? __builtin_clz(x) : 32; }
-__forceinline__ int __ffs(int x) { return __builtin_ffs(x); }
-__forceinline__ unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
-  uint64_t bytes = uint64_t(high) << 32 | low;
-  unsigned result = 0;
-  for (int i = 0; i < 4; i++) result |= (bytes >> 8 * (selectors >> 4 * i & 7) & 0xff) << 8 * i;
-  return result;
-}
 
 #define MIN_MAX(T)                                          \
   __forceinline__ T min(T a, T b) { return a < b ? a : b; } \
@@ -123,17 +99,4 @@ __forceinline__ double max(double a, double b) { return fmax(a, b); }
 #define __sinf(x) sinf(x)
 #define __cosf(x) cosf(x)
 #define rsqrtf(x) (1 / sqrtf(x))
-#define rsqrt(x) (1 / sqrt(x))
-#define sinpif(x) float(sin(M_PI * (x)))
-#define cospif(x) float(cos(M_PI * (x)))
-#define sincospif(x, sine, cosine) (*(sine) = sinpif(x), *(cosine) = cospif(x))
 __forceinline__ float __fdividef(float a, float b) { return a / b; }
-__forceinline__ float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
-// The barrier keeps the product out of a fused multiply-add.
-__forceinline__ float __fmul_rn(float a, float b) {
-  float product = a * b;
-  asm("" : "+x"(product));
-  return product;
-}
-__forceinline__ float __fadd_rn(float a, float b) { return __fmul_rn(a, 1) + __fmul_rn(b, 1); }
-__forceinline__ float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }

@@ -18,7 +18,6 @@ void declare(const Kernel& kernel);
 // The running kernel's struct. Its fixed address spares reads of it from being checked.
 alignas(64) extern const char params[4096] asm("kernel_params");
 
-[[noreturn]] void trap();
 // Faults unless the card has the architecture, spelt as __CUDA_ARCH__ is.
 void require(int arch, const char* instruction);
 
@@ -27,12 +26,11 @@ uint32_t shared_address(const void* pointer);
 // Checks the target of an atomic operation.
 void atomic(const void* pointer, size_t size);
 
-// Waits at barrier id for count threads, or for all that have not ended if count
-// is 0. Returns how many gave a true predicate.
-int barrier_sync(int id, int count, bool predicate);
+// Waits at barrier id for count threads, or for all that have not ended if count is 0.
+void barrier_sync(int id, int count);
+void sync_warp(uint32_t mask);
 // Exchanges values among the lanes in mask; returns that of lane source.
 uint64_t shuffle(uint32_t mask, uint64_t value, int source);
-uint32_t ballot(uint32_t mask, bool predicate);
 
 // These move four matrices.
 void ldmatrix(uint32_t* registers, uint32_t row, bool transpose);

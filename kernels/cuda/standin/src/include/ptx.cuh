@@ -62,7 +62,7 @@ DEVICE uint32_t positive_mask_bf16(uint32_t a) {
 }
 
 DEVICE void store_matrices_transposed(uint32_t row, const uint32_t (&r)[4]) { machine::stmatrix(row, r, true); }
-DEVICE void named_barrier(int id, int threads) { machine::barrier_sync(id, threads, false); }
+DEVICE void named_barrier(int id, int threads) { machine::barrier_sync(id, threads); }
 DEVICE void fence_async_proxy() { machine::fence_proxy_async(); }
 
 DEVICE void mbarrier_init(uint32_t barrier, int arrivals) { machine::mbarrier_init(barrier, arrivals); }

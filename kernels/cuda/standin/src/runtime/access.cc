@@ -38,12 +38,11 @@ const char* verb(bool write) { return write ? "write" : "read"; }
 }
 
 [[gnu::noinline]] void check_rare(uintptr_t address, size_t size, bool write) {
-  if (allocated(*owner, address, size)) {
+  if (accessible(*owner, address, size)) {
     results.insert(address + size - 1);
     return;
   }
-  bool constant = in_params((void*)address) || (address >= image->begin && address + size <= image->end);
-  if (constant && !write) return;
+  if (address >= image->begin && address + size <= image->end && !write) return;  // a constant table
   if (ptrdiff_t offset = address - uintptr_t(dynamic); offset > -MAX_SHARED && offset < 2 * MAX_SHARED)
     fault(ILLEGAL_ADDRESS, "%s of %zu bytes at offset %td of %zu bytes of dynamic shared memory", verb(write), size, offset, dynamic_size);
   fault(ILLEGAL_ADDRESS, "%s of %zu bytes at %s", verb(write), size, describe_address(address).c_str());
@@ -56,7 +55,9 @@ const char* verb(bool write) { return write ? "write" : "read"; }
     return;
   } else if (size_t offset = address - uintptr_t(dynamic); offset < dynamic_size && size <= dynamic_size - offset) {
     if (write) written((const char*)address, size);
-  } else if (!allocated(*owner, address, size) || (write && corrupting)) {
+  } else if (address - uintptr_t(kernel_params) < sizeof kernel_params && !write) {
+    return;
+  } else if (!accessible(*owner, address, size) || (write && corrupting)) {
     check_rare(address, size, write);
   }
 }
@@ -95,7 +96,7 @@ void end_block_memory() {
 
 void check_global(const void* pointer, size_t size, size_t alignment) {
   if (uintptr_t(pointer) % alignment) fault(MISALIGNED_ADDRESS, "a global address is not a multiple of %zu", alignment);
-  if (!allocated(*owner, uintptr_t(pointer), size))
+  if (!accessible(*owner, uintptr_t(pointer), size))
     fault(ILLEGAL_ADDRESS, "read of %zu bytes at %s", size, describe_address(uintptr_t(pointer)).c_str());
 }
 

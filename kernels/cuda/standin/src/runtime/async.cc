@@ -23,8 +23,7 @@ struct TensorMap {
   uint32_t magic, rank, element, span;  // the last two in bytes
   uintptr_t base;
   uint64_t dims[5], strides[4];
-  uint16_t box[5], steps[5];
-  size_t extent(int i) const { return (box[i] + steps[i] - 1) / steps[i]; }
+  uint16_t box[5];
 };
 static_assert(sizeof(TensorMap) <= 128);
 
@@ -62,14 +61,14 @@ char* chunk(const Transfer& transfer, size_t offset) {
 // Copies the box at coordinates, row by row, leaving zeros outside the tensor.
 std::vector<char> read_box(const TensorMap& map, const int* coordinates) {
   size_t rows = 1, row_bytes = map.box[0] * map.element;
-  for (uint32_t i = 1; i < map.rank; i++) rows *= map.extent(i);
+  for (uint32_t i = 1; i < map.rank; i++) rows *= map.box[i];
   std::vector<char> data(rows * row_bytes);
   int64_t first = std::max(coordinates[0], 0), last = std::min<int64_t>(int64_t(coordinates[0]) + map.box[0], map.dims[0]);
   for (size_t row = 0; row < rows && first < last; row++) {
     uintptr_t address = map.base + first * map.element;
     bool inside = true;
-    for (size_t i = 1, rest = row; i < map.rank; rest /= map.extent(i++)) {
-      uint64_t at = coordinates[i] + int64_t(rest % map.extent(i) * map.steps[i]);
+    for (size_t i = 1, rest = row; i < map.rank; rest /= map.box[i++]) {
+      uint64_t at = coordinates[i] + int64_t(rest % map.box[i]);
       inside &= at < map.dims[i];
       address += at * map.strides[i - 1];
     }
@@ -152,7 +151,7 @@ void machine::mbarrier_wait(uint32_t address, int parity) {
 void machine::tma_load(uint32_t dst, const void* encoded, uint32_t barrier, int rank, const int* coordinates) {
   require(900, "TMA");
   auto& map = *static_cast<const TensorMap*>(encoded);
-  if (!in_params(encoded) && !allocated(context(), uintptr_t(encoded), 128))
+  if (!in_params(encoded) && !accessible(context(), uintptr_t(encoded), 128))
     fault(ILLEGAL_ADDRESS, "the tensor map is a copy, and neither a parameter nor in device memory");
   if (!fenced(shared_pointer(barrier, 8, 8))) fault(LAUNCH_FAILED, "TMA uses an mbarrier with no fence.proxy.async since its init");
   if (uintptr_t(encoded) % 64 || map.magic != TensorMap::MAGIC) fault(ILLEGAL_INSTRUCTION, "the tensor map is misaligned or not encoded");
@@ -177,14 +176,14 @@ EXPORT Result cuTensorMapEncodeTiled(TensorMap* encoded, int type, uint32_t rank
     need((type == 7 || type == 9) && !interleave && !fill && swizzle <= 3 && promotion <= 3, "options that the stand-in has");
     need(rank >= 1 && rank <= 5, "a rank from 1 to 5");
     need(base % 16 == 0, "a base that is a multiple of 16");
-    TensorMap map{TensorMap::MAGIC, rank, type == 7 ? 4u : 2u, 16u << swizzle, base, {}, {}, {}, {}};
+    TensorMap map{TensorMap::MAGIC, rank, type == 7 ? 4u : 2u, 16u << swizzle, base, {}, {}, {}};
     size_t bytes = map.element;
     for (uint32_t i = 0; i < rank; i++) {
       need(dims[i] >= 1 && dims[i] <= uint64_t(1) << 32, "dimensions from 1 to 2^32");
       need(box[i] >= 1 && box[i] <= 256, "a box from 1 to 256 along each dimension");
-      need(steps[i] >= 1 && steps[i] <= 8 && steps[0] == 1, "steps from 1 to 8, and 1 along the first dimension");
-      map.dims[i] = dims[i], map.box[i] = box[i], map.steps[i] = steps[i];
-      bytes *= map.extent(i);
+      need(steps[i] == 1, "element strides of 1 (the stand-in has no others)");
+      map.dims[i] = dims[i], map.box[i] = box[i];
+      bytes *= map.box[i];
       if (i == 0) continue;
       need(strides[i - 1] % 16 == 0 && strides[i - 1] >> 40 == 0, "strides that are multiples of 16 below 2^40");
       map.strides[i - 1] = strides[i - 1];

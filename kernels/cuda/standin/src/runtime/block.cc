@@ -38,8 +38,8 @@ switch_stack:
 namespace {
 
 struct Barrier {
-  int count, arrived, agreed;
-  std::vector<std::pair<Thread*, int*>> waiting;  // each with where its result goes
+  int count;
+  std::vector<Thread*> waiting;
 };
 
 Thread threads[MAX_THREADS];
@@ -92,22 +92,11 @@ void resume(Warp& warp, void** save) {
   __builtin_unreachable();
 }
 
-void try_release(Barrier& barrier) {
-  if (barrier.arrived < (barrier.count ? barrier.count : live_threads)) return;
-  for (auto [thread, result] : barrier.waiting) wake(*thread), *result = barrier.agreed;
+bool try_release(Barrier& barrier) {
+  if (int(barrier.waiting.size()) < (barrier.count ? barrier.count : live_threads)) return false;
+  for (Thread* thread : barrier.waiting) wake(*thread);
   barrier.waiting.clear();
-  barrier.arrived = barrier.agreed = 0;
-}
-
-Barrier& arrive(int id, int count) {
-  if (id < 0 || id >= 16 || count % 32 || count > warp_count * 32)
-    fault(ILLEGAL_INSTRUCTION, "there is no barrier %d for %d threads", id, count);
-  Barrier& barrier = barriers[id];
-  auto expected = [](int count) { return count ? count : thread_count; };
-  if (barrier.arrived++ && expected(barrier.count) != expected(count))
-    fault(LAUNCH_FAILED, "barrier %d is used for %d threads and for %d at once", id, expected(barrier.count), expected(count));
-  barrier.count = count;
-  return barrier;
+  return true;
 }
 
 // Runs the collective that thread waits in, if every lane that it needs is there.
@@ -151,7 +140,7 @@ std::string source_lines() {
   Warp& warp = *self->warp;
   warp.live &= ~(1u << self->lane());
   if (--live_threads == 0) end_block_async(), end_block_wgmma(), end_block_memory(), leave();
-  if (barriers[0].arrived) try_release(barriers[0]);
+  try_release(barriers[0]);
   for (uint32_t rest = warp.arrived; rest; rest &= rest - 1) try_collective(warp.lanes[__builtin_ctz(rest)]);
   suspend(nullptr);
   __builtin_unreachable();
@@ -159,7 +148,7 @@ std::string source_lines() {
 
 void run_block() {
   live_threads = thread_count, deadlocked = false;
-  for (Barrier& barrier : barriers) barrier.waiting.clear(), barrier.arrived = barrier.agreed = 0;
+  for (Barrier& barrier : barriers) barrier.waiting.clear();
   for (int i = 0; i < warp_count; i++) {
     uint32_t lanes = ~0u >> std::max(32 * (i + 1) - thread_count, 0);
     warps[i] = {&threads[32 * i], lanes, lanes, 0, false};
@@ -236,23 +225,19 @@ void dawdle(Warp& warp, uint32_t lanes) {
   warp.dawdling = true, warp.runnable = 0;
 }
 
-void machine::trap() { fault(LAUNCH_FAILED, "trap"); }
-
 void machine::require(int arch, const char* instruction) {
   if (card.arch() < arch) fault(ILLEGAL_INSTRUCTION, "compute capability %d.%d has no %s", card.major, card.minor, instruction);
 }
 
-int machine::barrier_sync(int id, int count, bool predicate) {
-  Barrier& barrier = arrive(id, count);
-  int result = -1;
-  barrier.agreed += predicate;
-  barrier.waiting.push_back({self, &result});
-  try_release(barrier);
+void machine::barrier_sync(int id, int count) {
+  if (id < 0 || id >= 16 || count % 32 || count > warp_count * 32)
+    fault(ILLEGAL_INSTRUCTION, "there is no barrier %d for %d threads", id, count);
+  Barrier& barrier = barriers[id];
+  if (!barrier.waiting.empty() && barrier.count != count)
+    fault(LAUNCH_FAILED, "barrier %d is used for two numbers of threads at once", id);
+  barrier.count = count;
+  barrier.waiting.push_back(self);
+  if (!try_release(barrier)) return suspend(count ? "a named barrier" : "__syncthreads");
   // Even the last to arrive gives way, or its warp would always be the one to run ahead.
-  if (result >= 0) {
-    resume(*next_warp(), &self->stack_pointer);
-  } else {
-    suspend(count ? "a named barrier" : "__syncthreads");
-  }
-  return result;
+  resume(*next_warp(), &self->stack_pointer);
 }

@@ -14,6 +14,7 @@ constexpr size_t MOST_POISON = 64 << 20;
 struct Allocation {
   uintptr_t begin, end;
   const Context* owner;
+  mutable size_t exposed = 0;  // the value of visit when a kernel last used it
 };
 
 void* reserve(size_t size, int protection) {
@@ -29,13 +30,19 @@ std::map<uintptr_t, Allocation> allocations;
 std::map<uintptr_t, Allocation> pinned;
 uintptr_t cursor = arena + GRANULE;
 int mappings;
+size_t visit = 1;  // counts the outermost Mappings
 
 uintptr_t round_up(uintptr_t address) { return (address + GRANULE - 1) / GRANULE * GRANULE; }
 
-void protect(int protection) {
-  if (allocations.empty()) return;
-  uintptr_t begin = allocations.begin()->first - LEAD;
-  mprotect((void*)begin, round_up(allocations.rbegin()->second.end) - begin, protection);
+// Maps a range until the outermost Mapping ends. The cost goes by its size.
+void* expose(uintptr_t address, size_t size) {
+  mprotect((void*)(address / GRANULE * GRANULE), address % GRANULE + size, PROT_READ | PROT_WRITE);
+  return (void*)address;
+}
+
+[[gnu::always_inline]] inline const Allocation* holder(const Context& owner, uintptr_t address, size_t size) {
+  const Allocation* in = address - arena < ARENA ? granules[(address - arena) / GRANULE] : nullptr;
+  return in && in->owner == &owner && address >= in->begin && address <= in->end && size <= in->end - address ? in : nullptr;
 }
 
 void mark(const Allocation& allocation, const Allocation* value) {
@@ -62,10 +69,9 @@ void release(const Allocation& allocation) {
   madvise((void*)(allocation.begin - LEAD), round_up(allocation.end) - (allocation.begin - LEAD), MADV_DONTNEED);
 }
 
-void* device_range(uintptr_t address, size_t size) {
-  if (!allocated(context(), address, size))
+void check_range(uintptr_t address, size_t size) {
+  if (!holder(context(), address, size))
     FAIL(INVALID_VALUE, "%zu bytes at %s do not fit an allocation", size, describe_address(address).c_str());
-  return (void*)address;
 }
 
 bool is_pinned(const void* pointer, size_t size) {
@@ -79,17 +85,16 @@ bool is_pinned(const void* pointer, size_t size) {
 
 }  // namespace
 
-Mapping::Mapping() {
-  if (mappings++ == 0) protect(PROT_READ | PROT_WRITE);
-}
+Mapping::Mapping() { mappings++; }
 
 Mapping::~Mapping() {
-  if (--mappings == 0) protect(PROT_NONE);
+  if (--mappings == 0) mprotect((void*)arena, ARENA, PROT_NONE), visit++;
 }
 
-[[gnu::always_inline]] inline bool allocated(const Context& owner, uintptr_t address, size_t size) {
-  const Allocation* in = address - arena < ARENA ? granules[(address - arena) / GRANULE] : nullptr;
-  return in && in->owner == &owner && address >= in->begin && address <= in->end && size <= in->end - address;
+[[gnu::always_inline]] inline bool accessible(const Context& owner, uintptr_t address, size_t size) {
+  const Allocation* in = holder(owner, address, size);
+  if (in && in->exposed != visit) expose(in->begin, in->end - in->begin), in->exposed = visit;
+  return in;
 }
 
 std::string describe_address(uintptr_t address) {
@@ -120,9 +125,8 @@ EXPORT Result cuMemAlloc_v2(uintptr_t* pointer, size_t size) {
     mark(allocation, &allocation);
     owner.used += size;
     size_t poisoned = std::min(size, MOST_POISON);
-    mprotect((void*)(begin - LEAD), LEAD + poisoned, PROT_READ | PROT_WRITE);
-    memset((void*)begin, POISON, poisoned);
-    mprotect((void*)(begin - LEAD), LEAD + poisoned, PROT_NONE);
+    Mapping mapping;
+    memset(expose(begin, poisoned), POISON, poisoned);
   });
 }
 
@@ -160,21 +164,22 @@ EXPORT Result cuMemFreeHost(void* pointer) {
 }
 
 EXPORT Result cuMemsetD8Async(uintptr_t dst, unsigned char value, size_t size, Handle stream) {
-  return call([&] { enqueue(stream, [=, to = device_range(dst, size)] { memset(to, value, size); }); });
+  return call([&] { check_range(dst, size), enqueue(stream, [=] { memset(expose(dst, size), value, size); }); });
 }
 
 EXPORT Result cuMemcpyHtoDAsync_v2(uintptr_t dst, const char* src, size_t size, Handle stream) {
   return call([&] {
-    void* to = device_range(dst, size);
-    if (is_pinned(src, size)) return enqueue(stream, [=] { memcpy(to, src, size); });
-    enqueue(stream, [=, staged = std::string(src, size)] { memcpy(to, staged.data(), size); });
+    check_range(dst, size);
+    if (is_pinned(src, size)) return enqueue(stream, [=] { memcpy(expose(dst, size), src, size); });
+    enqueue(stream, [=, staged = std::string(src, size)] { memcpy(expose(dst, size), staged.data(), size); });
   });
 }
 
 EXPORT Result cuMemcpyDtoHAsync_v2(void* dst, uintptr_t src, size_t size, Handle stream) {
   return call([&] {
     bool later = is_pinned(dst, size);
-    enqueue(stream, [=, from = device_range(src, size)] { memcpy(dst, from, size); });
+    check_range(src, size);
+    enqueue(stream, [=] { memcpy(dst, expose(src, size), size); });
     if (!later) finish(stream);
   });
 }
@@ -182,6 +187,7 @@ EXPORT Result cuMemcpyDtoHAsync_v2(void* dst, uintptr_t src, size_t size, Handle
 EXPORT Result cuMemcpyDtoDAsync_v2(uintptr_t dst, uintptr_t src, size_t size, Handle stream) {
   return call([&] {
     if (dst < src + size && src < dst + size) FAIL(INVALID_VALUE, "the source and the destination overlap");
-    enqueue(stream, [=, to = device_range(dst, size), from = device_range(src, size)] { memcpy(to, from, size); });
+    check_range(dst, size), check_range(src, size);
+    enqueue(stream, [=] { memcpy(expose(dst, size), expose(src, size), size); });
   });
 }

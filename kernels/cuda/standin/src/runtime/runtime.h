@@ -102,7 +102,8 @@ struct Mapping {
   Mapping();
   ~Mapping();
 };
-inline bool allocated(const Context& owner, uintptr_t address, size_t size);
+// Reports whether the range lies in an allocation of owner's, and maps that for the running kernel.
+inline bool accessible(const Context& owner, uintptr_t address, size_t size);
 std::string describe_address(uintptr_t address);
 void free_all(const Context& owner);
 

@@ -16,12 +16,6 @@ void shuffle_lanes(Warp& warp, uint32_t lanes) {
   }
 }
 
-void vote(Warp& warp, uint32_t lanes) {
-  uint32_t result = 0;
-  for (uint32_t rest = lanes; rest; rest &= rest - 1) result |= warp.operands<uint32_t>(__builtin_ctz(rest));
-  for (uint32_t rest = lanes; rest; rest &= rest - 1) warp.operands<uint32_t>(__builtin_ctz(rest)) = result;
-}
-
 struct Matrices {
   uint16_t *registers, *row;
 };
@@ -84,10 +78,8 @@ uint64_t machine::shuffle(uint32_t mask, uint64_t value, int source) {
   return mine.result;
 }
 
-uint32_t machine::ballot(uint32_t mask, bool predicate) {
-  uint32_t bits = uint32_t(predicate) << self->lane();
-  converge("__syncwarp or a vote", mask, vote, &bits);
-  return bits;
+void machine::sync_warp(uint32_t mask) {
+  converge("__syncwarp", mask, [](Warp&, uint32_t) {}, nullptr);
 }
 
 void machine::ldmatrix(uint32_t* registers, uint32_t row, bool transpose) {
