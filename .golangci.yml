@@ -10,11 +10,18 @@ linters:
           arguments: [disable-stuttering-check]
         - name: package-comments
     # Imports point down this order: cmd, internal, report, train, solvers, nn,
-    # then checkpoints, data and metrics, then kernels. Tests may import anything.
+    # then checkpoints, data and metrics, then kernels, then the leaves. Tests may
+    # import anything.
     depguard:
       rules:
+        leaves:
+          files: ["${base-path}/internal/cachedir/**", "!$test"]
+          deny:
+            - pkg: github.com/quell/quell
         kernels:
           files: ["${base-path}/kernels/**", "!$test"]
+          list-mode: lax
+          allow: &leaves [github.com/quell/quell/internal/cachedir]
           deny:
             - pkg: github.com/quell/quell/checkpoints
             - pkg: github.com/quell/quell/data
@@ -26,6 +33,8 @@ linters:
             - pkg: github.com/quell/quell/internal
         checkpoints-data-metrics:
           files: ["${base-path}/checkpoints/**", "${base-path}/data/**", "${base-path}/metrics/**", "!$test"]
+          list-mode: lax
+          allow: *leaves
           deny:
             - pkg: github.com/quell/quell/nn
             - pkg: github.com/quell/quell/solvers
@@ -34,6 +43,8 @@ linters:
             - pkg: github.com/quell/quell/internal
         nn:
           files: ["${base-path}/nn/**", "!$test"]
+          list-mode: lax
+          allow: *leaves
           deny:
             - pkg: github.com/quell/quell/solvers
             - pkg: github.com/quell/quell/train
@@ -41,17 +52,23 @@ linters:
             - pkg: github.com/quell/quell/internal
         solvers:
           files: ["${base-path}/solvers/**", "!$test"]
+          list-mode: lax
+          allow: *leaves
           deny:
             - pkg: github.com/quell/quell/train
             - pkg: github.com/quell/quell/report
             - pkg: github.com/quell/quell/internal
         train:
           files: ["${base-path}/train/**", "!$test"]
+          list-mode: lax
+          allow: *leaves
           deny:
             - pkg: github.com/quell/quell/report
             - pkg: github.com/quell/quell/internal
         report:
           files: ["${base-path}/report/**", "!$test"]
+          list-mode: lax
+          allow: *leaves
           deny:
             - pkg: github.com/quell/quell/internal
 
