@@ -51,12 +51,12 @@ func (s *session) loop(ctx context.Context) (Stop, error) {
 		if stop := s.reasonToStop(ctx, now); stop != "" {
 			return stop, nil
 		}
-		if now.Sub(polled) >= min(pollEvery, time.Duration(s.options.CheckpointEvery)) {
+		if now.Sub(polled) >= min(pollEvery, s.options.CheckpointEvery.Duration) {
 			if err := s.poll(meter); err != nil {
 				return "", err
 			}
 			backlog, err := s.saver.status()
-			if err == nil && !backlog && now.Sub(saved) >= time.Duration(s.options.CheckpointEvery) {
+			if err == nil && !backlog && now.Sub(saved) >= s.options.CheckpointEvery.Duration {
 				err = s.checkpoint()
 				saved = time.Now()
 			}
@@ -96,7 +96,7 @@ func (s *session) reasonToStop(ctx context.Context, now time.Time) Stop {
 		return StepLimit
 	case ctx.Err() != nil:
 		return Interrupted
-	case o.MaxTime > 0 && now.Sub(s.began) >= time.Duration(o.MaxTime):
+	case o.MaxTime.Duration > 0 && now.Sub(s.began) >= o.MaxTime.Duration:
 		return TimeLimit
 	}
 	return ""

@@ -5,6 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+
+	"github.com/quell/quell/kernels/cpu"
 )
 
 // Changes lists what a resumed run may do differently. A zero field changes nothing.
@@ -87,7 +91,7 @@ func resume(ctx context.Context, dir string, o Options, decide func(*state) (Cha
 		return Result{Stop: Finished, Dir: dir, Run: saved.Run}, err
 	}
 
-	if err := s.reopen(ctx, saved, changes.Data); err != nil {
+	if err := s.reopen(ctx, saved, changes); err != nil {
 		return Result{}, err
 	}
 	s.monitor.Note(fmt.Sprintf("resuming at step %d", s.Step))
@@ -101,13 +105,13 @@ func resume(ctx context.Context, dir string, o Options, decide func(*state) (Cha
 
 // apply changes the configuration.
 func (s *session) apply(changes Changes) error {
-	before, c := s.Config, &s.Config
+	before, c, drawn := s.Config, &s.Config, s.epochsDrawn()
 	c.Device, c.Epochs = cmp.Or(changes.Device, c.Device), cmp.Or(changes.Epochs, c.Epochs)
 	c.LearningRate, c.Batch = cmp.Or(changes.LearningRate, c.LearningRate), cmp.Or(changes.Batch, c.Batch)
 	if err := c.Validate(); err != nil {
 		return err
 	}
-	if drawn := int(min(s.Position/int64(s.Data.Images), int64(before.Epochs))); c.Epochs < drawn {
+	if c.Epochs < drawn {
 		return fmt.Errorf("--epochs is the run's total, and it has done %d already: give at least that", drawn)
 	}
 	s.record("device", before.Device, c.Device)
@@ -124,8 +128,25 @@ func (s *session) record(setting string, from, to any) {
 	}
 }
 
+// keepISA holds a CPU to the instruction set that the run has used, if it has
+// that one and the user has not asked for another.
+func (s *session) keepISA(isa string) error {
+	if info := s.device.Info(); info.ID != "cpu" || info.ISA == isa || os.Getenv("QUELL_ISA") != "" || !slices.Contains(cpu.ISAs(), isa) {
+		return nil
+	}
+	device, err := cpu.New(cpu.Options{ISA: isa})
+	if err != nil {
+		return err
+	}
+	s.device = device
+	s.onClose(device.Close)
+	s.monitor.Note(fmt.Sprintf("keeping to %s, as the run has so far; `resume --device cpu` takes the fastest instead", isa))
+	return nil
+}
+
 // reopen finds the run's images and puts its weights back on a device.
-func (s *session) reopen(ctx context.Context, saved *snapshot, root string) (err error) {
+func (s *session) reopen(ctx context.Context, saved *snapshot, changes Changes) (err error) {
+	root := changes.Data
 	if root == "" {
 		if root, err = s.folder.findData(saved.Data); err != nil {
 			return err
@@ -133,6 +154,11 @@ func (s *session) reopen(ctx context.Context, saved *snapshot, root string) (err
 	}
 	if err := s.openDevice(); err != nil {
 		return err
+	}
+	if changes.Device == "" {
+		if err := s.keepISA(saved.ISA); err != nil {
+			return err
+		}
 	}
 	if err := s.openData(ctx, root); err != nil {
 		return err

@@ -49,13 +49,17 @@ func (t *tally) add(ctx context.Context, model evaluator, set *data.Set, batch d
 		for i, label := range batch.Labels[:n] {
 			logits := out.Logits[i*classes:][:classes]
 			predicted, loss := largest(logits), crossEntropy(logits, int(label))
-			if !finite(loss + float64(out.MSE[i])) {
+			var mse float64
+			if len(out.MSE) > 0 { // a model need not restore its input
+				mse = float64(out.MSE[i])
+			}
+			if !finite(loss + mse) {
 				return errNotFinite
 			}
 			t.confusion.Add(int(label), predicted)
 			t.sums.Samples++
 			t.sums.CrossEntropy += loss
-			t.sums.MSE += float64(out.MSE[i])
+			t.sums.MSE += mse
 			if predicted == int(label) {
 				t.correct++
 			}

@@ -34,7 +34,7 @@ type session struct {
 }
 
 func newSession(dir string, o Options) *session {
-	o.CheckpointEvery = cmp.Or(o.CheckpointEvery, Duration(DefaultCheckpointEvery))
+	o.CheckpointEvery = cmp.Or(o.CheckpointEvery, Duration{DefaultCheckpointEvery})
 	return &session{options: o, monitor: orSilent(o.Monitor), began: time.Now(), folder: folder(dir), saver: saver{folder: folder(dir)}}
 }
 

@@ -26,14 +26,14 @@ type Options struct {
 }
 
 func (o Options) check() error {
-	if o.MaxSteps < 0 || o.MaxTime < 0 || o.CheckpointEvery < 0 {
+	if o.MaxSteps < 0 || o.MaxTime.Duration < 0 || o.CheckpointEvery.Duration < 0 {
 		return errors.New("--max-steps, --max-time and --checkpoint-every cannot be negative")
 	}
 	return nil
 }
 
 // Duration is a [time.Duration] that is written with its unit, as in "1h30m".
-type Duration time.Duration
+type Duration struct{ time.Duration }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (d *Duration) UnmarshalText(text []byte) error {
@@ -41,7 +41,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	if err != nil {
 		return fmt.Errorf("%q is not a time: give a number with its unit, such as 90s, 5m or 1h30m", text)
 	}
-	*d = Duration(parsed)
+	d.Duration = parsed
 	return nil
 }
 

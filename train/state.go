@@ -71,12 +71,6 @@ func (r *Run) epochsDrawn() int {
 	return int(min(r.Position/int64(r.Data.Images), int64(r.Config.Epochs)))
 }
 
-// rowDue reports whether the last step earned a row that is not yet written.
-func (r *Run) rowDue() bool {
-	drawn, every := r.epochsDrawn(), r.Config.ValidateEvery
-	return drawn > r.Epoch && (drawn == r.Config.Epochs || drawn/every > r.Epoch/every)
-}
-
 // numbersFor returns the optimizer's numbers for a step. The schedule's length
 // assumes the mean batch so far, so that the share of it that has passed is the
 // share of samples drawn, even after the batch has changed.
@@ -95,4 +89,13 @@ type state struct {
 	Asked   Config    `json:"asked"`
 	Sums    nn.Losses `json:"sums"` // since the last row
 	History []Epoch   `json:"history"`
+}
+
+// rowDue reports whether the last step earned a row that is not yet written.
+func (s *state) rowDue() bool {
+	drawn, every := s.epochsDrawn(), s.Config.ValidateEvery
+	if drawn <= s.Epoch || len(s.History) > 0 && s.History[len(s.History)-1].Step == s.Step {
+		return false
+	}
+	return drawn == s.Config.Epochs || drawn/every > s.Epoch/every
 }
