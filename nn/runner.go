@@ -86,7 +86,7 @@ func (r *runner) tryLoad(m mode, batch int) (p *program, err error) {
 }
 
 // explain turns a lack of memory into a [MemoryError]. It estimates the batch
-// that fits, with a tenth to spare, and then tries it.
+// that fits, with a tenth to spare, and on a GPU then tries it.
 func (r *runner) explain(err error, p *program, m mode, batch int) error {
 	cause, full := errors.AsType[*kernels.OutOfMemoryError](err)
 	if !full {
@@ -95,6 +95,11 @@ func (r *runner) explain(err error, p *program, m mode, batch int) error {
 	defer r.workspace.Close()
 	e := r.shortage(cause, p, batch)
 	share := 0.9 * float64(e.Free-r.stateBytes()) / float64(e.Need-r.stateBytes())
+	if r.device.Info().ID == "cpu" {
+		// A trial would fill the host's memory, slowly and at other programs' expense.
+		e.Fits = min(batch-1, max(0, int(share*float64(batch))))
+		return e
+	}
 	for e.Fits = min(batch-1, max(1, int(share*float64(batch)))); e.Fits > 0; e.Fits /= 2 {
 		if _, err := r.tryLoad(m, e.Fits); err == nil {
 			break
