@@ -146,6 +146,6 @@ func Example() {
 		log.Fatal(err)
 	}
 	latest, _, err := store.Latest()
-	fmt.Println(string(latest.State), latest.Blocks["weights"], errors.Join(err, os.RemoveAll(dir)))
+	fmt.Printf("%s %v %v\n", latest.State, latest.Blocks["weights"], errors.Join(err, os.RemoveAll(dir)))
 	// Output: {"epoch":3} [1 2 3] <nil>
 }

@@ -21,6 +21,12 @@ type Augmentation struct {
 	Scale      float64 `json:"scale"      toml:"scale"`      // sizes from 1/(1+Scale) to 1+Scale
 	Brightness float64 `json:"brightness" toml:"brightness"` // added, on the [0, 1] scale
 	Contrast   float64 `json:"contrast"   toml:"contrast"`   // gains from 1-Contrast to 1+Contrast/2, about mid-grey
+	// Fade multiplies the gain of samples that get no noise by 1-Fade to 1. A
+	// faint image under heavy noise has nothing left to learn from.
+	Fade float64 `json:"fade" toml:"fade"`
+	// Sharp is the share of samples that only move by whole pixels. Any other
+	// warp blurs fine texture, which the images that a model is used on keep.
+	Sharp float64 `json:"sharp" toml:"sharp"`
 
 	// Each flip mirrors half of the samples. Many classes do not survive that.
 	FlipHorizontal bool `json:"flip_horizontal" toml:"flip_horizontal"`
@@ -38,8 +44,8 @@ type Augmentation struct {
 // noise from clean images alone.
 func DefaultAugmentation() Augmentation {
 	return Augmentation{
-		Rotation: 10, Shift: 0.06, Scale: 0.1, Brightness: 0.15, Contrast: 0.5,
-		Corrupt: 0.75, Gaussian: Range{0, 0.4}, Uniform: Range{0, 0.6}, SaltPepper: Range{0, 0.3},
+		Rotation: 10, Shift: 0.08, Scale: 0.15, Sharp: 0.5, Brightness: 0.1, Contrast: 0.2, Fade: 0.8,
+		Corrupt: 0.75, Gaussian: Range{0.05, 0.4}, Uniform: Range{0.1, 0.6}, SaltPepper: Range{0, 0.3},
 	}
 }
 
@@ -55,7 +61,8 @@ func (a Augmentation) Check() error {
 		value, most float64
 	}{
 		{"rotation", a.Rotation, 180}, {"shift", a.Shift, 0.5}, {"scale", a.Scale, 3},
-		{"brightness", a.Brightness, 1}, {"contrast", a.Contrast, 1}, {"corrupt", a.Corrupt, 1},
+		{"brightness", a.Brightness, 1}, {"contrast", a.Contrast, 1}, {"fade", a.Fade, 1},
+		{"sharp", a.Sharp, 1}, {"corrupt", a.Corrupt, 1},
 	} {
 		if !(s.value >= 0 && s.value <= s.most) {
 			return fmt.Errorf("augmentation: %s is %g and must be from 0 to %g", s.name, s.value, s.most)
@@ -102,10 +109,15 @@ func (a Augmentation) addNoise(s *kernels.Sample, words [4]uint32) {
 // Sample draws the treatment of the training sample at position, as a [Loader] does.
 func (a Augmentation) Sample(seed, position uint64, f picture.Format) kernels.Sample {
 	warp, tone := draw(seed, forWarp, position, 0), draw(seed, forTone, position, 0)
+	more := draw(seed, forTone, position, 1)
 
 	// The warp leads from output to source, about the image's centre.
 	sin, cos := math.Sincos(signed(warp[0]) * a.Rotation * math.Pi / 180)
 	zoom := math.Pow(1+a.Scale, signed(warp[1]))
+	dx, dy := signed(warp[2])*a.Shift*float64(f.Width), signed(warp[3])*a.Shift*float64(f.Height)
+	if float64(kernels.Unit(more[1])) < a.Sharp {
+		sin, cos, zoom, dx, dy = 0, 1, 1, math.Round(dx), math.Round(dy)
+	}
 	xx, xy, yx, yy := zoom*cos, -zoom*sin, zoom*sin, zoom*cos
 	if a.FlipHorizontal && tone[2]&1 != 0 {
 		xx, yx = -xx, -yx
@@ -114,17 +126,21 @@ func (a Augmentation) Sample(seed, position uint64, f picture.Format) kernels.Sa
 		xy, yy = -xy, -yy
 	}
 	cx, cy := float64(f.Width-1)/2, float64(f.Height-1)/2
-	x := cx - xx*cx - xy*cy + signed(warp[2])*a.Shift*float64(f.Width)
-	y := cy - yx*cx - yy*cy + signed(warp[3])*a.Shift*float64(f.Height)
+	x := cx - xx*cx - xy*cy + dx
+	y := cy - yx*cx - yy*cy + dy
 
 	// Gains lean below one, since those above it clip the image.
 	gain := 1 + a.Contrast*(1.5*float64(kernels.Unit(tone[0]))-1)
+	corrupt := float64(kernels.Unit(tone[3])) < a.Corrupt
+	if !corrupt {
+		gain *= 1 - a.Fade*float64(kernels.Unit(more[0]))
+	}
 	s := kernels.Sample{
 		Warp:  [6]float32{float32(xx), float32(xy), float32(x), float32(yx), float32(yy), float32(y)},
 		Gain:  float32(gain),
 		Shift: float32((1-gain)/2 + signed(tone[1])*a.Brightness),
 	}
-	if float64(kernels.Unit(tone[3])) < a.Corrupt {
+	if corrupt {
 		a.addNoise(&s, draw(seed, forNoise, position, 0))
 	}
 	return s

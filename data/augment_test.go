@@ -50,6 +50,27 @@ func TestAugmentationFillsItsRanges(t *testing.T) {
 	}
 }
 
+func TestFadeSparesNoisySamples(t *testing.T) {
+	a := Augmentation{Fade: 0.8, Corrupt: 0.5, Gaussian: Range{0.1, 0.3}}
+	faintest := map[kernels.Noise]float32{kernels.NoNoise: 1, kernels.Gaussian: 1}
+	for position := range uint64(1000) {
+		s := a.Sample(7, position, picture.Format{Width: 8, Height: 8})
+		faintest[s.Noise] = min(faintest[s.Noise], s.Gain)
+	}
+	expect(t, "least gains", fmt.Sprintf("%.1f %.1f", faintest[kernels.NoNoise], faintest[kernels.Gaussian]), "0.2 1.0")
+}
+
+func TestSharpSamplesMoveByWholePixels(t *testing.T) {
+	a, whole := Augmentation{Rotation: 10, Scale: 0.1, Shift: 0.2, Sharp: 0.3}, 0
+	for position := range uint64(1000) {
+		warp := a.Sample(7, position, picture.Format{Width: 40, Height: 21}).Warp
+		if !slices.ContainsFunc(warp[:], func(v float32) bool { return v != float32(int(v)) }) {
+			whole++
+		}
+	}
+	expect(t, "share of whole-pixel warps", fmt.Sprintf("%.1f", float64(whole)/1000), "0.3")
+}
+
 func TestFlips(t *testing.T) {
 	for a, want := range map[Augmentation]string{
 		{}:                     "map[[0 0]:true]",

@@ -117,34 +117,6 @@ func OpenTest(ctx context.Context, root string, classes []string, channels int, 
 	return set, part, err
 }
 
-// TypicalSize returns the median width and height of a sample of the training
-// images at root.
-func TypicalSize(root string) (width, height int, err error) {
-	const sample = 33
-	_, l, err := listTraining(root, func(string) {})
-	if err != nil {
-		return 0, 0, err
-	}
-	var widths, heights []int
-	var fault error
-	n := min(sample, len(l.items))
-	for k := range n {
-		i := k * len(l.items) / n
-		w, h, err := l.size(i)
-		if err != nil {
-			fault = fmt.Errorf("the images in %s cannot be read: replace or remove each one\n  %s: %w", l.place, l.items[i].path, err)
-			continue
-		}
-		widths, heights = append(widths, w), append(heights, h)
-	}
-	if len(widths) == 0 {
-		return 0, 0, fault
-	}
-	slices.Sort(widths)
-	slices.Sort(heights)
-	return widths[len(widths)/2], heights[len(heights)/2], nil
-}
-
 func listTraining(root string, warn func(string)) (layout, *listing, error) {
 	parts, err := findLayout(root)
 	if err != nil {

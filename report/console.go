@@ -91,7 +91,7 @@ func (c *Console) show(done, total int, text string) {
 	case c.terminal && since >= redrawEvery:
 		if c.bar == nil || c.bar.GetMax() != total {
 			c.Clear()
-			c.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(c.out), progressbar.OptionSetWidth(16),
+			c.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(c.out), progressbar.OptionSetWidth(16), progressbar.OptionUseANSICodes(true),
 				progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd())
 		}
 		c.bar.Describe(text)

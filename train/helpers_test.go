@@ -1,6 +1,8 @@
 package train_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"image"
 	"image/png"
@@ -43,24 +45,22 @@ func wantError(t *testing.T, err error, phrases ...string) {
 	}
 }
 
+func writePNG(path string, picture image.Image) error {
+	var file bytes.Buffer
+	return errors.Join(png.Encode(&file, picture), os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, file.Bytes(), 0o666))
+}
+
 // writeStripes writes count noisy 16x16 images to each of root/across and
 // root/down. Images with different seeds differ.
 func writeStripes(root string, seed uint64, count int) error {
 	random := rand.New(rand.NewPCG(seed, 0))
 	for class, name := range []string{"across", "down"} {
-		if err := os.MkdirAll(filepath.Join(root, name), 0o777); err != nil {
-			return err
-		}
 		for i := range count {
 			picture := image.NewGray(image.Rect(0, 0, 16, 16))
 			for p := range picture.Pix {
 				picture.Pix[p] = uint8([]int{p / 16, p % 16}[class]/2%2*180 + random.IntN(70))
 			}
-			var file strings.Builder
-			if err := png.Encode(&file, picture); err != nil {
-				return err
-			}
-			if err := os.WriteFile(filepath.Join(root, name, fmt.Sprint(i, ".png")), []byte(file.String()), 0o666); err != nil {
+			if err := writePNG(filepath.Join(root, name, fmt.Sprint(i, ".png")), picture); err != nil {
 				return err
 			}
 		}

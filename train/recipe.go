@@ -1,6 +1,7 @@
 package train
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/quell/quell/data"
@@ -33,16 +34,18 @@ func Preset(name string) (Config, error) {
 		c.Augmentation = data.Augmentation{Rotation: 10}
 		return c, nil
 	}
-	c.Schedule, c.LearningRate, c.MSEWeight, c.Balanced = optim.OneCycle, 2e-3, 10, true
-	c.Augmentation = data.DefaultAugmentation()
+	c.Method, c.Schedule, c.LearningRate, c.WeightDecay = optim.AdamW, optim.OneCycle, 3e-3, 0.05
+	c.MSEWeight, c.Balanced, c.Augmentation = 10, true, data.DefaultAugmentation()
 	return c, nil
 }
 
-// sizeFor returns the input size for the images at root: the preset's, but
-// [Small] enlarges images no more than twice, which undoes the stride of its
-// classifier's first layer.
-func (c Config) sizeFor(root string) (Size, error) {
-	const leastSide = 32
+// sizeFor returns the input size for the images at root. It is the preset's,
+// except that [Small] suits it to very small and to very faint images.
+func (c Config) sizeFor(root string, monitor Monitor) (Size, error) {
+	const (
+		sideUnit       = 32
+		enoughContrast = 0.085 // at the preset's size, to stand out from the recipe's noise
+	)
 	if c.Size != (Size{}) {
 		return c.Size, nil
 	}
@@ -51,8 +54,24 @@ func (c Config) sizeFor(root string) (Size, error) {
 		return Size{spec.Width, spec.Height}, err
 	}
 	width, height, err := data.TypicalSize(root)
-	side := min(spec.Width, max(2*max(width, height), leastSide))
-	return Size{side, side}, err
+	usual, native := spec.Width, max(width, height)
+	if err != nil || native < usual+sideUnit || c.Augmentation.Corrupt == 0 {
+		// Enlarging twice undoes the stride of the classifier's first layer, and more adds nothing.
+		side := min(usual, max(2*native, sideUnit))
+		return Size{side, side}, err
+	}
+	contrast, err := data.LowContrast(root, usual)
+	if err != nil {
+		return Size{}, err
+	}
+	// Noise is added to each input pixel, so the signal against it goes with side x contrast.
+	wanted := float64(usual) * min(max(enoughContrast/contrast, 1), 2)
+	side := sideUnit * min(int(math.Round(wanted/sideUnit)), native/sideUnit)
+	if side > usual {
+		monitor.Note(fmt.Sprintf("the images are faint (contrast %.3f), so the input is %dx%[2]d to withstand noise; --size %d trains faster",
+			contrast, side, usual))
+	}
+	return Size{side, side}, nil
 }
 
 // withLengthFor fills in Epochs and ValidateEvery for a number of training

@@ -1,7 +1,9 @@
 package train_test
 
 import (
+	"bytes"
 	"cmp"
+	"image"
 	"os"
 	"path/filepath"
 	"slices"
@@ -86,11 +88,29 @@ func TestDefaultsSuitATinySet(t *testing.T) {
 		t.Errorf("%d steps, %d rows, best %v", result.Step, len(f.rows), result.Best)
 	}
 	f.wantSaid("without validation images")
+}
 
-	f.config, _ = train.Preset(train.Small)
-	f.dir = filepath.Join(t.TempDir(), "run")
-	if size := f.start(1).Config.Size; size != (train.Size{Width: 32, Height: 32}) {
-		t.Errorf("16x16 images are trained at %v", size)
+func TestSmallSuitsItsSizeToTheImages(t *testing.T) {
+	for _, c := range []struct{ side, swing, want int }{
+		{side: 12, swing: 200, want: 32},
+		{side: 28, swing: 200, want: 56},
+		{side: 300, swing: 200, want: 96},
+		{side: 300, swing: 26, want: 160},
+		{side: 300, swing: 0, want: 192},
+		{side: 130, swing: 4, want: 128},
+	} {
+		f := newFixture(t)
+		f.root = t.TempDir()
+		halves := image.NewGray(image.Rect(0, 0, c.side, c.side))
+		copy(halves.Pix, bytes.Repeat([]byte{uint8(c.swing)}, len(halves.Pix)/2))
+		for _, class := range []string{"a", "b"} {
+			must(t, writePNG(filepath.Join(f.root, class, "0.png"), halves))
+		}
+		f.config, _ = train.Preset(train.Small)
+		f.config.Device, f.config.Width, f.config.Batch = "cpu", 1, 1
+		if size := f.start(1).Config.Size; size != (train.Size{Width: c.want, Height: c.want}) {
+			t.Errorf("%+v: trained at %v", c, size)
+		}
 	}
 }
 

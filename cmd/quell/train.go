@@ -14,7 +14,7 @@ import (
 
 type modelFlags struct {
 	Preset    string           `placeholder:"small|paper" help:"The model and its recipe (default: small)."`
-	Size      *train.Size      `placeholder:"N|WxH" help:"Input size in pixels (small: 96, less for tiny images; paper: 224)."`
+	Size      *train.Size      `placeholder:"N|WxH" help:"Input size in pixels (small: 96, less for tiny images and more for faint ones; paper: 224)."`
 	Width     *int             `placeholder:"N" help:"Channels in the denoiser's first level (small: 8; paper: 64)."`
 	Norm      *string          `placeholder:"none|batch" help:"Normalisation in the denoiser (small: batch; paper: none)."`
 	Batch     *int             `placeholder:"N" help:"Images in a step (default: 8)."`
@@ -68,7 +68,7 @@ type trainCommand struct {
 	Out  string `required:"" placeholder:"RUN" help:"The folder for the run."`
 	modelFlags
 	Epochs *int     `placeholder:"N" help:"Length of the run (small: to suit the data; paper: 300)."`
-	LR     *float64 `name:"lr" placeholder:"RATE" help:"Learning rate, at its peak (small: 0.002; paper: 0.0001)."`
+	LR     *float64 `name:"lr" placeholder:"RATE" help:"Learning rate, at its peak (small: 0.003; paper: 0.0001)."`
 	sessionFlags
 	Resume bool `help:"Start, go on or do nothing, as fits: for jobs that are requeued."`
 }

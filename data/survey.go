@@ -1,0 +1,80 @@
+package data
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/quell/quell/data/picture"
+)
+
+// TypicalSize returns the median width and height of a sample of the training
+// images at root.
+func TypicalSize(root string) (width, height int, err error) {
+	const sample = 33
+	_, l, err := listTraining(root, func(string) {})
+	if err != nil {
+		return 0, 0, err
+	}
+	var widths, heights []int
+	var fault error
+	n := min(sample, len(l.items))
+	for k := range n {
+		i := k * len(l.items) / n
+		w, h, err := l.size(i)
+		if err != nil {
+			fault = fmt.Errorf("the images in %s cannot be read: replace or remove each one\n  %s: %w", l.place, l.items[i].path, err)
+			continue
+		}
+		widths, heights = append(widths, w), append(heights, h)
+	}
+	if len(widths) == 0 {
+		return 0, 0, fault
+	}
+	slices.Sort(widths)
+	slices.Sort(heights)
+	return widths[len(widths)/2], heights[len(heights)/2], nil
+}
+
+// LowContrast says how faint the fainter training images at root are: the lower
+// quartile, over a sample, of an image's standard deviation in grey on the
+// [0, 1] scale, at side x side pixels. An image that cannot be read counts as
+// blank; [OpenTraining] reports it.
+func LowContrast(root string, side int) (float64, error) {
+	const sample = 64
+	_, l, err := listTraining(root, func(string) {})
+	if err != nil {
+		return 0, err
+	}
+	format := picture.Format{Width: side, Height: side, Channels: 1}
+	deviations := make([]float64, min(sample, len(l.items)))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	index, taken := -1, 0
+	for decode, err := range l.decoders {
+		if index++; err != nil || taken == len(deviations) {
+			break
+		}
+		if index != taken*len(l.items)/len(deviations) {
+			continue
+		}
+		deviation := &deviations[taken]
+		taken++
+		group.Go(func() error {
+			pixels, values := make([]uint8, format.Len()), make([]float64, format.Len())
+			if _, err := decode(pixels, format); err == nil {
+				for i, pixel := range pixels {
+					values[i] = float64(pixel) / 255
+				}
+				*deviation = stat.StdDev(values, nil)
+			}
+			return nil
+		})
+	}
+	err = group.Wait()
+	slices.Sort(deviations)
+	return deviations[len(deviations)/4], err
+}
