@@ -31,12 +31,17 @@ type SquaredNorm struct {
 //	Adam:        M = Beta1·M + (1-Beta1)·g
 //	             V = Beta2·V + (1-Beta2)·g²
 //	             p -= LearningRate · (M/Correction1) / (sqrt(V/Correction2) + Epsilon)
+//
+// Without clipping, SquaredNorm may be left out, which spares a pass over Grads
+// and lets a device update some layers while it still works on others. A gradient
+// that is not finite then sets Halted in the same way and leaves its own
+// parameter unchanged; which other parameters that step still changes is unspecified.
 type Update struct {
 	Params      Tensor `use:"inout"` // dense F32, as are the next three
 	Grads       Tensor `use:"in"`
 	M           Tensor `use:"inout"`
 	V           Tensor `use:"inout"` // optional
-	SquaredNorm Tensor `use:"in"`    // F64 [1], of Grads
+	SquaredNorm Tensor `use:"in"`    // optional if MaxNorm is 0: F64 [1], of Grads
 	Step        Tensor `use:"in"`    // the bytes of one [Step]
 	Halted      Tensor `use:"inout"` // I32 [1]
 	Beta2       float32

@@ -54,6 +54,13 @@ func squaredNorm(v float64) func(*Maker, *kernels.Update) {
 	return func(m *Maker, op *kernels.Update) { m.set(op.SquaredNorm, v) }
 }
 
+func unchecked(_ *Maker, op *kernels.Update) { op.SquaredNorm = kernels.Tensor{} }
+
+// diverged spoils every gradient, since without a norm only those parameters are sure to stay.
+func diverged(m *Maker, op *kernels.Update) {
+	m.Fill(op.Grads, func(i int) float64 { return []float64{math.NaN(), math.Inf(1), math.Inf(-1)}[i%3] })
+}
+
 func halted(m *Maker, op *kernels.Update) { m.set(op.Halted, 2) }
 
 // fresh is the first step, for parameters some of which have no gradient.
@@ -83,6 +90,10 @@ func updateCases() []Case {
 		updateCase(5003, "adam/nan", decayed, decoupled, squaredNorm(math.NaN())),
 		updateCase(131, "sgd/infinite", sgd, maxNorm(1), squaredNorm(math.Inf(1))),
 		updateCase(131, "adam/halted", halted),
+		updateCase(70001, "adam/no-norm/decoupled", decayed, decoupled, unchecked),
+		updateCase(1029, "sgd/no-norm", sgd, unchecked),
+		updateCase(5003, "adam/no-norm/diverged", decayed, unchecked, diverged),
+		updateCase(131, "adam/no-norm/halted", halted, unchecked),
 		updateCase(131, "adam/halted/nan", halted, squaredNorm(math.NaN())),
 	}
 }

@@ -11,7 +11,14 @@ func update(op *kernels.Update) {
 	if load(op.Halted).values[0] != 0 {
 		return
 	}
-	norm := math.Sqrt(load(op.SquaredNorm).values[0])
+	var norm float64
+	if op.SquaredNorm.Present() {
+		norm = math.Sqrt(load(op.SquaredNorm).values[0])
+	} else {
+		for _, g := range load(op.Grads).values {
+			norm = math.Hypot(norm, g)
+		}
+	}
 	if math.IsNaN(norm) || math.IsInf(norm, 0) {
 		store(op.Halted, []float64{float64(step.Index + 1)})
 		return
