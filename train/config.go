@@ -29,7 +29,7 @@ type Config struct {
 
 	Batch  int `json:"batch"  toml:"batch"`
 	Epochs int `json:"epochs" toml:"epochs"` // zero leaves it to the number of images
-	// ValidateEvery is in epochs. Zero means each, unless Epochs is zero too and comes to very many.
+	// ValidateEvery is in epochs. Zero means each, or if Epochs is zero too, at most 20 times in the run.
 	ValidateEvery int     `json:"validate_every" toml:"validate_every"`
 	Seed          uint64  `json:"seed"           toml:"seed"`
 	HoldOut       float64 `json:"hold_out"       toml:"hold_out"`   // share of images to validate on, without a val/

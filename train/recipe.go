@@ -82,7 +82,7 @@ func (c Config) withLengthFor(images int) Config {
 		samplesPerRoot  = 1200
 		leastSteps      = 1000
 		leastEpochs     = 3
-		mostValidations = 50
+		mostValidations = 20
 	)
 	if c.Epochs == 0 {
 		samples := max(int(samplesPerRoot*math.Sqrt(float64(images))), leastSteps*c.Batch)

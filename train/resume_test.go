@@ -78,7 +78,7 @@ func (c cancelAt) Err() error {
 func TestCancellingDuringValidationLosesNoRow(t *testing.T) {
 	f := newFixture(t)
 	left := 1 << 30
-	// After the first row, seven steps each ask once; the next validation asks three times.
+	// After the first row, seven steps each ask once; the next validation asks twice.
 	f.onEpoch = func() { left = 8 }
 	result, err := train.Start(cancelAt{context.Background(), &left}, f.root, f.dir, f.config, train.Options{Monitor: f})
 	must(t, err)

@@ -97,12 +97,13 @@ func (v *Validation) beats(other *Validation) bool {
 	return v.F1 > other.F1 || v.F1 == other.F1 && v.Loss < other.Loss
 }
 
-// corruptedCopies is more for a small set, whose scores are more a matter of luck.
+// corruptedCopies is more for a small set, whose scores are more a matter of
+// luck, unless every epoch would pay for that.
 func (c Config) corruptedCopies(images int) int {
 	switch {
 	case c.Augmentation.Corrupt == 0:
 		return 0
-	case images < 1000:
+	case images < 1000 && c.ValidateEvery > 1:
 		return 2
 	}
 	return 1

@@ -84,7 +84,7 @@ func TestDefaultsSuitATinySet(t *testing.T) {
 	must(t, writeStripes(f.root, 1, 2))
 	f.config.Epochs = 0
 	result := f.start(0)
-	if result.Step < 1000 || len(f.rows) > 50 || result.Best != nil {
+	if result.Step < 1000 || len(f.rows) > 20 || result.Best != nil {
 		t.Errorf("%d steps, %d rows, best %v", result.Step, len(f.rows), result.Best)
 	}
 	f.wantSaid("without validation images")
