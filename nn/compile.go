@@ -180,10 +180,13 @@ func (c *compiler) update() {
 	if c.last == secondMoment {
 		op.V = c.layout.whole(secondMoment)
 	}
-	op.SquaredNorm = c.statusField(kernels.F64, unsafe.Offsetof(status{}.squaredNorm))
 	op.Halted = c.statusField(kernels.I32, unsafe.Offsetof(status{}.halted))
 	op.Step, op.Decayed = c.step, c.layout.ends[decayed]
 	c.Layer = "optimizer"
-	c.Emit(&kernels.SquaredNorm{X: op.Grads, Sum: op.SquaredNorm})
+	op.SquaredNorm = kernels.Tensor{}
+	if op.MaxNorm > 0 {
+		op.SquaredNorm = c.statusField(kernels.F64, unsafe.Offsetof(status{}.squaredNorm))
+		c.Emit(&kernels.SquaredNorm{X: op.Grads, Sum: op.SquaredNorm})
+	}
 	c.Emit(&op)
 }

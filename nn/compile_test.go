@@ -26,7 +26,7 @@ func countOps(calls []*plan.Call) map[string]int {
 func TestOpListsAreMinimal(t *testing.T) {
 	paper, small := testSpec("paper", 64, "none", 224, 224), testSpec("small", 8, "batch", 96, 96)
 	step := func(counts map[string]int) map[string]int {
-		maps.Copy(counts, map[string]int{"Augment": 1, "MSE": 1, "CrossEntropy": 1, "Tally": 2, "SquaredNorm": 1, "Update": 1, "ChannelSum": 4})
+		maps.Copy(counts, map[string]int{"Augment": 1, "MSE": 1, "CrossEntropy": 1, "Tally": 2, "Update": 1, "ChannelSum": 4})
 		return counts
 	}
 	// paper has 27 convolutions, the dense layers included, and 4 transposed ones.

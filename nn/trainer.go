@@ -60,7 +60,7 @@ func NewTrainer(device kernels.Device, model *Model, options TrainOptions) (*Tra
 
 // Step starts one optimizer step on b, which the caller may reuse at once. It
 // neither waits for the device nor, after the first batch of its size,
-// allocates. Once a gradient is not finite, no step changes the parameters;
+// allocates. Once a gradient is not finite, no later step changes the parameters;
 // [Trainer.Losses] reports that.
 func (t *Trainer) Step(b Batch, step kernels.Step) error {
 	p, err := t.stage(b, step)

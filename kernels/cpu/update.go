@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/quell/quell/kernels"
@@ -22,32 +23,61 @@ func (p *planner) squaredNorm(op *kernels.SquaredNorm) {
 
 func (p *planner) update(op *kernels.Update) {
 	params, grads, first, second := values[float32](op.Params), values[float32](op.Grads), values[float32](op.M), values[float32](op.V)
-	squaredNorm, step, halted := &values[float64](op.SquaredNorm)[0], &values[kernels.Step](op.Step)[0], &values[int32](op.Halted)[0]
+	step, halted := &values[kernels.Step](op.Step)[0], &values[int32](op.Halted)[0]
+	checked, squaredNorm := op.SquaredNorm.Present(), new(float64)
+	if checked {
+		squaredNorm = &values[float64](op.SquaredNorm)[0]
+	}
+	const block = 1024 // gradients that are checked, and then used while in the cache
+	var diverged atomic.Bool
+	sums := p.slot(2 * 8 * p.set.Lanes)
+	p.each(into(len(params), cacheLine, min(even(4*len(params)/grain), maxTasks)), func(w *worker, part span) {
+		if *halted != 0 || !finite(*squaredNorm) {
+			return
+		}
+		u := &w.update
+		for i, kind := range [...]span{{0, op.Decayed}, {op.Decayed, len(params)}} {
+			*u = coefficients(op, step, *squaredNorm, i == 0)
+			for piece := range part.within(kind).by(block).each {
+				if !checked && !finite(w.sum(grads[piece.from:piece.to], sums)) {
+					diverged.Store(true)
+					continue
+				}
+				u.Params, u.Grads, u.M = unsafe.Pointer(&params[piece.from]), unsafe.Pointer(&grads[piece.from]), unsafe.Pointer(&first[piece.from])
+				u.Count = piece.len()
+				if second == nil {
+					w.set.SGD(u)
+				} else {
+					u.V = unsafe.Pointer(&second[piece.from])
+					w.set.Adam(u)
+				}
+			}
+		}
+	})
 	p.serial(func() {
-		if *halted == 0 && (math.IsNaN(*squaredNorm) || math.IsInf(*squaredNorm, 0)) {
+		if (diverged.Swap(false) || !finite(*squaredNorm)) && *halted == 0 {
 			*halted = int32(step.Index + 1)
 		}
 	})
-	p.each(into(len(params), cacheLine, min(even(4*len(params)/grain), maxTasks)), func(w *worker, part span) {
-		if *halted != 0 {
-			return
+}
+
+func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+
+// sum adds up x, with the help of two vectors of float64 in scratch.
+func (w *worker) sum(x []float32, scratch slot) (total float64) {
+	lanes := w.set.Lanes
+	if len(x) >= lanes {
+		w.rows = micro.Rows{Pixels: len(x) / lanes, Channels: lanes, X: micro.Strided{At: unsafe.Pointer(&x[0]), Stride: 4 * lanes}, Sums: w.strided(scratch, 0, 8*lanes)}
+		zero(w.rows.Sums.At, 2*8*lanes)
+		w.set.Moments[kernels.F32](&w.rows)
+		for _, v := range micro.Slice[float64](w.rows.Sums.At, lanes) {
+			total += v
 		}
-		for i, piece := range [...]span{part.within(span{0, op.Decayed}), part.within(span{op.Decayed, len(params)})} {
-			if piece.len() == 0 {
-				continue
-			}
-			u := &w.update
-			*u = coefficients(op, step, *squaredNorm, i == 0)
-			u.Params, u.Grads, u.M = unsafe.Pointer(&params[piece.from]), unsafe.Pointer(&grads[piece.from]), unsafe.Pointer(&first[piece.from])
-			u.Count = piece.len()
-			if second == nil {
-				w.set.SGD(u)
-			} else {
-				u.V = unsafe.Pointer(&second[piece.from])
-				w.set.Adam(u)
-			}
-		}
-	})
+	}
+	for _, v := range x[len(x)/lanes*lanes:] {
+		total += float64(v)
+	}
+	return total
 }
 
 func coefficients(op *kernels.Update, step *kernels.Step, squaredNorm float64, decayed bool) micro.Update {
