@@ -112,6 +112,8 @@ func layers() []Layer {
 		{shape(1, 4, 4, 64), 512, same(3), Gate},
 		{shape(1, 10, 11, 64), 64, square(3, 1, 0), Bias},
 		{shape(1, 6, 7, 64), 64, square(3, 1, 2), Add},
+		{shape(2, 15, 18, 128), 136, same(3), Bias | Add | ReLU | Gate | Sums | Sliced},
+		{shape(8, 7, 6, 144), 128, window([3]int{3, 1, 0}, [3]int{3, 1, 2}), 0},
 
 		// Images smaller than the window.
 		{shape(1, 1, 1, 3), 16, same(3), Bias},
@@ -134,6 +136,7 @@ func layers() []Layer {
 		{shape(1, 14, 14, 64), 128, square(2, 2, 0), Bias | Sliced},
 		{shape(3, 8, 6, 128), 192, square(2, 2, 0), Gate},
 		{shape(3, 9, 11, 5), 12, square(2, 2, 0), Bias | Add},
+		{shape(2, 19, 21, 40), 72, square(2, 2, 0), AddInPlace},
 		{shape(19, 2, 2, 24), 48, square(2, 2, 0), Bias | Sliced},
 
 		// Large windows.

@@ -24,44 +24,45 @@ func checkVariants(t *testing.T, d *Device, c cases.Case, dtype kernels.DType) [
 		return family[0].name, nil
 	}
 	if _, err := expected.Check(d); err != nil {
-		t.Errorf("%s, %v: %v", c.Name, dtype, err)
+		t.Errorf("%s: %v", c.Name, err)
 	}
 	for _, name := range names[min(1, len(names)):] {
 		d.choose = func(kernels.Op, []variant) (string, error) { return name, nil }
 		if _, err := expected.Check(d); err != nil {
-			t.Errorf("%s, %v, variant %s: %v", c.Name, dtype, name, err)
+			t.Errorf("%s, variant %s: %v", c.Name, name, err)
 		}
 	}
 	return names
 }
 
-func TestEveryVariantPassesTheCases(t *testing.T) {
-	onEachCard(t, func(t *testing.T, d *Device) {
-		// The stand-in runs the same fp32 code on either card.
-		dtypes := []kernels.DType{kernels.F32}
-		if d.Info().BF16 {
-			dtypes = []kernels.DType{kernels.BF16}
-			if onHardware {
-				dtypes = append(dtypes, kernels.F32)
+func checkCases(t *testing.T, d *Device, dtype kernels.DType, large bool) (ran map[string]int) {
+	ran = map[string]int{}
+	for _, c := range cases.All() {
+		if c.Large == large {
+			for _, name := range checkVariants(t, d, c, dtype) {
+				ran[name]++
 			}
 		}
-		for _, dtype := range dtypes {
-			ran := map[string]int{}
-			for _, c := range cases.All() {
-				if !c.Large || onHardware {
-					for _, name := range checkVariants(t, d, c, dtype) {
-						ran[name]++
-					}
-				}
-			}
-			t.Log(dtype, ran)
-			want := len(tiles["conv_"+dtype.String()])
-			if dtype == kernels.BF16 && d.card.hopper() {
-				want += 2 * len(haloPositions)
-			}
-			if len(ran) < want {
-				t.Errorf("%v: only the variants %v ran", dtype, slices.Sorted(maps.Keys(ran)))
-			}
+	}
+	t.Log("cases by variant:", ran)
+	return ran
+}
+
+func TestEveryVariantPassesTheCases(t *testing.T) {
+	inEachPrecision(t, func(t *testing.T, d *Device, dtype kernels.DType) {
+		want := len(tiles["conv_"+dtype.String()])
+		if dtype == kernels.BF16 && d.card.hopper() {
+			want += 2 * len(haloPositions)
+		}
+		if ran := checkCases(t, d, dtype, false); len(ran) < want {
+			t.Errorf("only the variants %v ran", slices.Sorted(maps.Keys(ran)))
 		}
 	})
+}
+
+func TestEveryVariantPassesTheLargeCases(t *testing.T) {
+	if !onHardware {
+		t.Skip("too slow for the stand-in; set QUELL_TEST_GPU=1 on a machine with a GPU")
+	}
+	inEachPrecision(t, func(t *testing.T, d *Device, dtype kernels.DType) { checkCases(t, d, dtype, true) })
 }

@@ -26,6 +26,14 @@ func convolutionOf(op kernels.Op) (c convolution, ok bool) {
 	return c, false
 }
 
+// dense reports whether the window is the whole of the larger image.
+func (c convolution) dense() bool {
+	if c.transposed {
+		return c.Covers(c.y.Shape)
+	}
+	return c.Covers(c.x.Shape)
+}
+
 // sweep is one axis of the patches: a window at each position, which yields
 // `phases` outputs, of which the first `crop` fall before the image.
 type sweep struct {
@@ -40,7 +48,7 @@ func (c convolution) sweepOf(axis kernels.Axis, outputs int) sweep {
 	if !c.transposed {
 		return sweep{Axis: axis, positions: outputs, phases: 1}
 	}
-	if c.Covers(c.y.Shape) {
+	if c.dense() {
 		axis.Stride = axis.Size
 	}
 	taps, first := kernels.CeilDiv(axis.Size, axis.Stride), axis.Pad/axis.Stride
@@ -82,19 +90,22 @@ type product struct {
 	kernel              string // "conv" or "weight_grad"
 	as                  kernels.DType
 	rows, chunks, terms int
-	parts               int
+	copies              int // of the product, that run as one launch; 0 stands for 1
+	parts, each         int // each is the terms in a part
 }
 
-// split cuts a sum so that about `blocks` tiles of 64x64 results are at work,
-// each on `least` terms or more. It looks at the shape alone.
-func (p product) split(blocks, least int) product {
-	tiles := kernels.CeilDiv(p.rows, 64) * kernels.CeilDiv(p.chunks*lanes(p.as), 64)
-	p.parts = max(min(blocks/tiles, p.terms/least), 1)
-	p.parts = kernels.CeilDiv(p.terms, p.termsEach())
+// split cuts a sum so that enough tiles of 64x64 results are at work to fill a
+// card, each on `least` terms or more. It looks at the shape alone.
+func (p product) split(least int) product {
+	blocks := reductionBlocks
+	if p.as == kernels.F32 { // beside whose slower sums, adding more parts costs little
+		blocks *= 2
+	}
+	tiles := max(p.copies, 1) * kernels.CeilDiv(p.rows, 64) * kernels.CeilDiv(p.chunks*lanes(p.as), 64)
+	p.each = kernels.RoundUp(kernels.CeilDiv(p.terms, max(min(blocks/tiles, p.terms/least), 1)), 64)
+	p.parts = kernels.CeilDiv(p.terms, p.each)
 	return p
 }
-
-func (p product) termsEach() int { return kernels.RoundUp(kernels.CeilDiv(p.terms, p.parts), 64) }
 
 // partFloats returns the floats in one part.
 func (p product) partFloats() int { return p.rows * p.chunks * lanes(p.as) }
@@ -114,7 +125,7 @@ func (p product) partsAt(scratch pointer) parts {
 	const partsPerThread = 8
 	return parts{
 		Data: scratch, Count: int32(p.parts), Rows: int32(p.rows), Chunks: by(p.chunks),
-		Terms: int32(p.terms), TermsEach: int32(p.termsEach()), LanesLog: int32(min(bits.Len(uint((p.parts-1)/partsPerThread)), 5)),
+		Terms: int32(p.terms), TermsEach: int32(p.each), LanesLog: int32(min(bits.Len(uint((p.parts-1)/partsPerThread)), 5)),
 	}
 }
 
@@ -151,11 +162,7 @@ func (d *Device) gemmConv(c convolution) []variant {
 		kernel: "conv", as: c.x.Type,
 		rows: int(base.Patches.Positions), chunks: rows.phases * cols.phases * chunksOf(c.y), terms: rowChunks * lanes(c.x.Type),
 	}
-	if size.as == kernels.F32 {
-		size = size.split(2*reductionBlocks, 128)
-	} else {
-		size = size.split(reductionBlocks, 512)
-	}
+	size = size.split(map[kernels.DType]int{kernels.F32: 128, kernels.BF16: 512}[size.as])
 	return tiled(d, size, weights, func(at placement) convParams {
 		p := base
 		p.Weights, p.Parts = matrix{at.weights, int32(weightRows), int32(size.terms), int32(size.terms)}, size.partsAt(at.scratch)
@@ -187,7 +194,7 @@ func (d *Device) weightGradOf(op *kernels.ConvWeightGrad) (product, weightGradPa
 
 func (d *Device) gemmWeightGrad(op *kernels.ConvWeightGrad) []variant {
 	size, base := d.weightGradOf(op)
-	size = size.split(2*reductionBlocks, 256)
+	size = size.split(256)
 	return tiled(d, size, layout{}, func(at placement) weightGradParams {
 		p := base
 		p.Parts = size.partsAt(at.scratch)

@@ -3,13 +3,9 @@ package cuda
 import (
 	"fmt"
 	"math/big"
-	"os"
-	"strings"
 
 	"github.com/quell/quell/kernels/cuda/driver"
 )
-
-func knob(name string) bool { return strings.Contains(os.Getenv("QUELL_X"), name) }
 
 // access is a range of device memory that a task reads or writes.
 type access struct {
@@ -21,8 +17,15 @@ type access struct {
 type task struct {
 	launches []launch
 	accesses []access
-	// leisurely marks work that only the end of the program waits for.
-	leisurely bool
+}
+
+// brief reports whether the task touches so little memory that its start-up shows.
+func (t *task) brief() bool {
+	bytes := pointer(0)
+	for _, a := range t.accesses {
+		bytes += a.to - a.from
+	}
+	return bytes < 8<<20
 }
 
 // conflicts reports whether the order of two tasks matters.
@@ -43,7 +46,7 @@ func dependencies(tasks []task) [][]int {
 	direct, ancestors := make([][]int, len(tasks)), make([]big.Int, len(tasks))
 	for i := range tasks {
 		for j := i - 1; j >= 0; j-- {
-			if ancestors[i].Bit(j) == 0 && (tasks[i].conflicts(&tasks[j]) || knob("serial")) {
+			if ancestors[i].Bit(j) == 0 && tasks[i].conflicts(&tasks[j]) {
 				direct[i] = append(direct[i], j)
 				ancestors[i].Or(&ancestors[i], &ancestors[j]).SetBit(&ancestors[i], j, 1)
 			}
@@ -59,10 +62,6 @@ func (d *Device) record(tasks []task) (driver.Executable, error) {
 		return 0, err
 	}
 	defer func() { _ = graph.Destroy() }()
-	_, urgent, err := driver.PriorityRange()
-	if err != nil {
-		return 0, err
-	}
 	last := make([]driver.Node, len(tasks))
 	for i, waitsFor := range dependencies(tasks) {
 		var after []driver.Node
@@ -70,10 +69,7 @@ func (d *Device) record(tasks []task) (driver.Executable, error) {
 			after = append(after, last[j])
 		}
 		for _, l := range tasks[i].launches {
-			if last[i], err = d.addNode(graph, l, after); err == nil && !tasks[i].leisurely && knob("prio") {
-				err = last[i].SetPriority(urgent)
-			}
-			if err != nil {
+			if last[i], err = d.addNode(graph, l, after, tasks[i].brief()); err != nil {
 				return 0, fmt.Errorf("kernel %s: %w", l.kernel, err)
 			}
 			after = []driver.Node{last[i]}
@@ -82,14 +78,15 @@ func (d *Device) record(tasks []task) (driver.Executable, error) {
 	return graph.Instantiate()
 }
 
-// addNode adds a launch to graph. Where the card can, the launch starts early and
-// waits for its inputs itself (await_inputs in src/ptx.cuh), which hides its start-up.
-func (d *Device) addNode(graph driver.Graph, l launch, after []driver.Node) (driver.Node, error) {
+// addNode adds a launch to graph. Where the card can, an early one starts before
+// its latest input is ready and waits for it itself (await_inputs in src/ptx.cuh).
+// That hides its start-up, but a large one would hold multiprocessors idle.
+func (d *Device) addNode(graph driver.Graph, l launch, after []driver.Node, early bool) (driver.Node, error) {
 	resolved, err := d.resolve(l)
 	if err != nil {
 		return 0, err
 	}
-	if !d.card.hopper() || d.card.cuda < 12030 || len(after) == 0 || !knob("pdl") || (len(after) > 1 && knob("single")) {
+	if !d.card.hopper() || d.card.cuda < 12030 || len(after) == 0 || !early {
 		return graph.AddKernel(resolved, after)
 	}
 	node, err := graph.AddKernel(resolved, after[1:])

@@ -15,6 +15,7 @@ type buffer struct {
 	device *Device
 	base   pointer
 	size   int
+	writes int // counts the copies and runs that wrote to it
 }
 
 func (b *buffer) Size() int { return b.size }
@@ -102,6 +103,9 @@ func (d *Device) locate(b kernels.Buffer, offset, length int) (pointer, error) {
 func (d *Device) Write(dst kernels.Buffer, offset int, src []byte) error {
 	return d.with(func() error {
 		to, err := d.locate(dst, offset, len(src))
+		if err == nil {
+			dst.(*buffer).writes++
+		}
 		for done := 0; err == nil && done < len(src); done += uploadBytes {
 			err = d.uploads.send(d.stream, to+pointer(done), src[done:min(done+uploadBytes, len(src))])
 		}

@@ -50,18 +50,3 @@ func lowerAugment(op *kernels.Augment) launch {
 	p := augmentParams{address(op.Images), address(op.Samples), viewOf(op.Input), viewOf(op.Target), itemsOf(op.Input, 1), op.Mean, op.Std}
 	return forEach(typed("pointwise/augment", op.Input), op.Input.Pixels(), p)
 }
-
-type updateParams struct {
-	Params, Grads, M, V, SquaredNorm, Step, Halted pointer
-	Count, Decayed, Decoupled                      int32
-	Beta2, Epsilon, MaxNorm, WeightDecay           float32
-}
-
-func lowerUpdate(op *kernels.Update) launch {
-	return forEach("pointwise/update", kernels.CeilDiv(op.Params.Len(), 4), updateParams{
-		Params: address(op.Params), Grads: address(op.Grads), M: address(op.M), V: address(op.V),
-		SquaredNorm: address(op.SquaredNorm), Step: address(op.Step), Halted: address(op.Halted),
-		Count: int32(op.Params.Len()), Decayed: int32(op.Decayed), Decoupled: flag(op.Decoupled),
-		Beta2: op.Beta2, Epsilon: op.Epsilon, MaxNorm: op.MaxNorm, WeightDecay: op.WeightDecay,
-	})
-}

@@ -13,21 +13,23 @@ import (
 
 // pooledScratch is the size from which ops take turns with transient memory.
 // Below it each has its own, and so runs whenever its inputs are ready.
-const pooledScratch = 4 << 20
+const pooledScratch = 32 << 20
 
 // step is an op with the variant that runs it.
 type step struct {
 	source int // in the list given to Compile
 	op     kernels.Op
 	variant
+	// shared, if set, is an output of op to which other steps write the same value, in any order.
+	shared *kernels.Tensor
 }
 
-func (s step) leisurely() bool {
-	switch s.op.(type) {
-	case *kernels.ConvWeightGrad, *kernels.ChannelSum, *kernels.Tally:
-		return true
+// task returns a task with the accesses of the step's operands.
+func (s step) task() (t task) {
+	for _, operand := range kernels.Operands(s.op) {
+		t.accesses = append(t.accesses, accessOf(*operand.Tensor, operand.Written && operand.Tensor != s.shared))
 	}
-	return false
+	return t
 }
 
 type program struct {
@@ -38,9 +40,12 @@ type program struct {
 	memory *buffer
 	packer packer
 	packed map[layout]pointer
-	// graphs holds the program without the packing of weights, and with it.
-	graphs [2]driver.Executable
-	fresh  bool // the weights have been packed
+	// The packer's layouts from `renewed` on are those that the program's own
+	// Update keeps current, so long as nothing else writes to their buffer.
+	renewed int
+	written map[*buffer]int           // the buffers that a run writes, and their counts after the last
+	graphs  map[int]driver.Executable // by the number of layouts that they pack first
+	fresh   bool                      // the weights have been packed
 }
 
 // Compile chooses a kernel for each op and records them as a CUDA graph. The
@@ -59,7 +64,7 @@ func (d *Device) Compile(ops []kernels.Op) (compiled kernels.Program, err error)
 				steps = append(steps, step{source: i, op: part, variant: v})
 			}
 		}
-		p, err := d.assemble(steps)
+		p, err := d.assemble(d.spreadUpdate(steps))
 		if err == nil {
 			p.ops, compiled = len(ops), p
 		}
@@ -68,16 +73,23 @@ func (d *Device) Compile(ops []kernels.Op) (compiled kernels.Program, err error)
 	return compiled, err
 }
 
-// unfuse splits off a convolution's moments. Summing them tile by tile would
-// make the result depend on the tile that timing chose.
+// unfuse returns copies of the ops that make up op on this device.
 func unfuse(op kernels.Op) []kernels.Op {
-	conv, ok := op.(*kernels.Conv)
-	if !ok || !conv.Sums.Present() {
-		return []kernels.Op{kernels.Clone(op)}
+	parts := []kernels.Op{kernels.Clone(op)}
+	switch first := parts[0].(type) {
+	case *kernels.Conv:
+		// Summing moments tile by tile would make them depend on the tile that timing chose.
+		if first.Sums.Present() {
+			parts = append(parts, &kernels.Moments{X: first.Y, Sums: first.Sums})
+			first.Sums = kernels.Tensor{}
+		}
+	case *kernels.ConvWeightGrad:
+		if first.DBias.Present() && suitsWinograd(first.X, first.DY, first.Window) {
+			parts = append(parts, &kernels.ChannelSum{X: first.DY, Sum: first.DBias})
+			first.DBias = kernels.Tensor{}
+		}
 	}
-	plain := *conv
-	plain.Sums = kernels.Tensor{}
-	return []kernels.Op{&plain, &kernels.Moments{X: conv.Y, Sums: conv.Sums}}
+	return parts
 }
 
 // checkedPlan is plan for an op whose operands the kernels can address.
@@ -99,7 +111,7 @@ func (d *Device) checkedPlan(op kernels.Op) (variant, error) {
 
 // assemble gives steps their memory and records them.
 func (d *Device) assemble(steps []step) (_ *program, err error) {
-	p := &program{device: d, steps: steps, packed: map[layout]pointer{}}
+	p := &program{device: d, steps: steps, packed: map[layout]pointer{}, written: map[*buffer]int{}, graphs: map[int]driver.Executable{}}
 	d.programs[p] = true
 	defer func() {
 		if err != nil {
@@ -111,14 +123,17 @@ func (d *Device) assemble(steps []step) (_ *program, err error) {
 		return nil, err
 	}
 	for i, s := range steps {
-		t := task{leisurely: s.leisurely(), accesses: []access{{scratch[i], scratch[i] + pointer(s.scratch), true}}}
+		t := s.task()
+		t.accesses = append(t.accesses, access{scratch[i], scratch[i] + pointer(s.scratch), true})
 		for _, operand := range kernels.Operands(s.op) {
-			t.accesses = append(t.accesses, accessOf(*operand.Tensor, operand.Written))
+			if operand.Written {
+				p.written[operand.Tensor.Buffer.(*buffer)] = 0
+			}
 		}
 		at := placement{scratch: scratch[i], weights: address(s.weights.w)}
 		if packed, ok := p.packed[s.weights]; ok {
 			at.weights = packed
-			t.accesses = append(t.accesses, access{packed, packed + pointer(s.weights.bytes()), false})
+			t.accesses = append(t.accesses, access{packed, packed + pointer(s.weights.bytes()), s.renews})
 		}
 		if t.launches, err = s.launches(at); err != nil {
 			return nil, fmt.Errorf("%s: %w", describe(s.op), err)
@@ -140,25 +155,29 @@ func (p *program) place() (scratch []pointer, err error) {
 		return pointer(size - kernels.RoundUp(bytes, allocationUnit))
 	}
 	pooled := func(s step) bool { return s.transient && s.scratch >= pooledScratch }
-	// Leisurely steps have a pool apart, so that they never hold the others up.
-	var pools [2]int
+	pool := 0
 	for _, s := range p.steps {
 		if pooled(s) {
-			pools[flag(s.leisurely())] = max(pools[flag(s.leisurely())], s.scratch)
+			pool = max(pool, s.scratch)
 		}
 	}
-	poolAt := [2]pointer{reserve(pools[0]), reserve(pools[1])}
-	var layouts []layout
+	poolAt := reserve(pool)
+	var layouts, renewed []layout
 	for _, s := range p.steps {
 		if pooled(s) {
-			scratch = append(scratch, poolAt[flag(s.leisurely())])
+			scratch = append(scratch, poolAt)
 		} else {
 			scratch = append(scratch, reserve(s.scratch))
 		}
 		if _, seen := p.packed[s.weights]; !seen && s.weights.bytes() > 0 {
 			layouts, p.packed[s.weights] = append(layouts, s.weights), reserve(s.weights.bytes())
 		}
+		if s.renews {
+			renewed = append(renewed, s.weights)
+		}
 	}
+	layouts = append(slices.DeleteFunc(layouts, func(l layout) bool { return slices.Contains(renewed, l) }), renewed...)
+	p.renewed = len(layouts) - len(renewed)
 	if p.memory, err = p.device.alloc(size); err != nil {
 		return nil, err
 	}
@@ -172,11 +191,11 @@ func (p *program) place() (scratch []pointer, err error) {
 	return scratch, err
 }
 
-// packing returns the task that renews the packed weights.
-func (p *program) packing() []task {
-	t := task{launches: p.packer.launches(0, len(p.packer.layouts))}
-	for l, packed := range p.packed {
-		t.accesses = append(t.accesses, accessOf(l.w, false), access{packed, packed + pointer(l.bytes()), true})
+// packing returns the task that packs the first count layouts.
+func (p *program) packing(count int) []task {
+	t := task{launches: p.packer.launches(0, count)}
+	for _, l := range p.packer.layouts[:count] {
+		t.accesses = append(t.accesses, accessOf(l.w, false), access{p.packed[l], p.packed[l] + pointer(l.bytes()), true})
 	}
 	if len(t.launches) == 0 {
 		return nil
@@ -188,32 +207,58 @@ func (p *program) Run(weightsChanged bool) error {
 	return p.device.with(func() error { return p.run(weightsChanged) })
 }
 
+// stale returns how many of the layouts a run must pack first.
+func (p *program) stale(weightsChanged bool) int {
+	all := len(p.packer.layouts)
+	switch {
+	case !p.fresh:
+		return all
+	case !weightsChanged:
+		return 0
+	case p.renewed < all:
+		if b := p.packer.layouts[p.renewed].w.Buffer.(*buffer); b.writes == p.written[b] {
+			return p.renewed
+		}
+	}
+	return all
+}
+
+// ran notes that a run has been queued.
+func (p *program) ran() {
+	p.fresh = true
+	for b := range p.written {
+		b.writes++
+		p.written[b] = b.writes
+	}
+}
+
 func (p *program) run(weightsChanged bool) (err error) {
 	if !p.device.programs[p] {
 		return errors.New("the program is closed")
 	}
-	repack := weightsChanged || !p.fresh
-	graph := &p.graphs[flag(repack)]
-	if *graph == 0 {
-		tasks := p.tasks
-		if repack {
-			tasks = append(p.packing(), tasks...)
-		}
-		if *graph, err = p.device.record(tasks); err != nil {
+	stale := p.stale(weightsChanged)
+	graph, ok := p.graphs[stale]
+	if !ok {
+		if graph, err = p.device.record(append(p.packing(stale), p.tasks...)); err != nil {
 			return err
 		}
+		p.graphs[stale] = graph
 	}
-	p.fresh = true
-	return p.device.stream.LaunchGraph(*graph)
+	p.ran()
+	return p.device.stream.LaunchGraph(graph)
 }
 
 func (p *program) Profile() ([]time.Duration, error) {
 	times := make([]time.Duration, p.ops)
 	return times, p.device.with(func() error {
+		if err := p.device.enqueue(p.packer.launches(p.renewed, len(p.packer.layouts))...); err != nil {
+			return err
+		}
+		p.ran()
 		packed := 0
 		each, err := p.device.timed(len(p.steps), func(i int) error {
 			launches := p.tasks[i].launches
-			if slices.Index(p.packer.layouts, p.steps[i].weights) == packed {
+			if packed < p.renewed && p.packer.layouts[packed] == p.steps[i].weights {
 				launches = append(p.packer.launches(packed, packed+1), launches...)
 				packed++
 			}
@@ -243,9 +288,7 @@ func (p *program) release() {
 		}
 	}
 	for _, graph := range p.graphs {
-		if graph != 0 {
-			_ = graph.Destroy()
-		}
+		_ = graph.Destroy()
 	}
 	delete(p.device.programs, p)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/quell/quell/internal/cachedir"
+	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/cuda/standin"
 )
 
@@ -51,17 +52,22 @@ func smallH100() standin.Card {
 	return card
 }
 
-// onEachCard runs test on the real card, or on each that the stand-in poses as.
-func onEachCard(t *testing.T, test func(*testing.T, *Device)) {
-	if onHardware {
-		t.Setenv(cachedir.Env, t.TempDir())
-		test(t, open(t, nil))
-		return
-	}
-	for name, card := range map[string]standin.Card{"GTX1080": standin.GTX1080(), "H100": smallH100()} {
-		t.Run(name, func(t *testing.T) {
-			pose(t, card)
-			test(t, open(t, nil))
+// inEachPrecision runs test on the real card, or else with the stand-in posing as
+// a GTX 1080 for fp32 and as an H100 for bf16.
+func inEachPrecision(t *testing.T, test func(*testing.T, *Device, kernels.DType)) {
+	for dtype, card := range []standin.Card{kernels.F32: standin.GTX1080(), kernels.BF16: smallH100()} {
+		dtype := kernels.DType(dtype)
+		t.Run(dtype.String(), func(t *testing.T) {
+			if onHardware {
+				t.Setenv(cachedir.Env, t.TempDir())
+			} else {
+				pose(t, card)
+			}
+			d := open(t, nil)
+			if dtype == kernels.BF16 && !d.Info().BF16 {
+				t.Skip("the card has no bf16")
+			}
+			test(t, d, dtype)
 		})
 	}
 }

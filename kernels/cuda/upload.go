@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	uploadBytes = 2 << 20
-	uploadSlots = 8 // also how many writes the host may run ahead of the card
+	uploadBytes = 256 << 10
+	uploadSlots = 64
 )
 
 // uploader moves host memory to the card while earlier steps still run. The

@@ -16,6 +16,7 @@ type variant struct {
 	scratch   int
 	transient bool
 	weights   layout // zero if it reads no packed weights
+	renews    bool   // it writes them instead
 	launches  func(at placement) ([]launch, error)
 }
 
@@ -33,10 +34,10 @@ func only(l launch) variant {
 // rejects all of an earlier one.
 func (d *Device) families(op kernels.Op) [][]variant {
 	if c, ok := convolutionOf(op); ok {
-		return [][]variant{d.haloConv(c), d.gemmConv(c)}
+		return [][]variant{d.haloConv(c), d.winogradConv(c), d.gemmConv(c)}
 	}
 	if grad, ok := op.(*kernels.ConvWeightGrad); ok {
-		return [][]variant{d.haloWeightGrad(grad), d.gemmWeightGrad(grad)}
+		return [][]variant{d.hopperWeightGrad(grad), d.winogradWeightGrad(grad), d.gemmWeightGrad(grad)}
 	}
 	return nil
 }
@@ -74,7 +75,7 @@ func lower(op kernels.Op) (variant, error) {
 	case *kernels.Augment:
 		return only(lowerAugment(op)), nil
 	case *kernels.Update:
-		return only(lowerUpdate(op)), nil
+		return lowerUpdate(op, layout{}, 0), nil
 	case *kernels.Pool:
 		return only(lowerPool(op)), nil
 	case *kernels.PoolGrad:

@@ -84,11 +84,3 @@ func (c Context) SetCurrent() error { return setCurrent(c) }
 
 // Synchronize waits for all work in the current context.
 func Synchronize() error { return cuCtxSynchronize.pass() }
-
-// PriorityRange returns the bounds of a kernel's priority in the current
-// context. Lower numbers are more urgent, and the default is 0.
-func PriorityRange() (least, greatest int, err error) {
-	var low, high int32
-	err = cuCtxGetStreamPriorityRange.call(uintptr(unsafe.Pointer(&low)), uintptr(unsafe.Pointer(&high)))
-	return int(low), int(high), err
-}

@@ -174,11 +174,7 @@ func TestGraphFollowsItsEdges(t *testing.T) {
 	first := must(g.AddKernel(scale(f, x, 1, 1), nil))
 	second := must(g.AddKernel(scale(f, x, 2, 0), []driver.Node{first}))
 	third := must(g.AddKernel(scale(f, x, 1, 5), nil))
-	least, greatest, err := driver.PriorityRange()
-	if err != nil || greatest >= least {
-		t.Errorf("priorities run from %d to %d, with error %v", least, greatest, err)
-	}
-	ok(t, g.AddProgrammaticEdge(second, third), third.SetPriority(greatest))
+	ok(t, g.AddProgrammaticEdge(second, third))
 	wantError(t, g.AddProgrammaticEdge(first, second), driver.InvalidValue, "there already")
 	e := must(g.Instantiate())
 	ok(t, g.Destroy(), s.LaunchGraph(e), s.LaunchGraph(e), e.Destroy())

@@ -47,13 +47,6 @@ func (g Graph) AddKernel(l *Launch, after []Node) (n Node, err error) {
 	return n, err
 }
 
-// SetPriority sets how urgently the node's blocks are scheduled; see [PriorityRange].
-func (n Node) SetPriority(priority int) error {
-	const attributePriority = 8
-	value := [16]int32{int32(priority)} // a CUlaunchAttributeValue
-	return cuGraphKernelNodeSetAttribute.call(uintptr(n), attributePriority, uintptr(unsafe.Pointer(&value)))
-}
-
 // AddProgrammaticEdge lets node to start once every block of from has run
 // griddepcontrol.launch_dependents or ended; to then waits for from's results
 // with griddepcontrol.wait. No other edge may join the two. It needs compute
@@ -66,10 +59,9 @@ func (g Graph) AddProgrammaticEdge(from, to Node) error {
 }
 
 // Instantiate returns the graph in a form that can be launched, and that
-// outlives it. Its nodes keep their own priorities.
+// outlives it.
 func (g Graph) Instantiate() (e Executable, err error) {
-	const useNodePriority = 8
-	err = cuGraphInstantiateWithFlags.call(uintptr(unsafe.Pointer(&e)), uintptr(g), useNodePriority)
+	err = cuGraphInstantiateWithFlags.call(uintptr(unsafe.Pointer(&e)), uintptr(g), 0)
 	return e, err
 }
 

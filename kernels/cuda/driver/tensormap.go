@@ -47,7 +47,10 @@ type Tiling struct {
 	Strides []int   // bytes, multiples of 16, of each dimension but the first
 	// Box is the extent in elements, each at most 256. Box[0] spans a
 	// multiple of 16 bytes, and no more than the swizzle does.
-	Box       []int
+	Box []int
+	// Steps is optional: the load takes every Steps[i]-th element, at most
+	// every eighth, of the Box[i] along each dimension but the first.
+	Steps     []int
 	Swizzle   Swizzle
 	Promotion Promotion
 }
@@ -56,11 +59,11 @@ type Tiling struct {
 func (t Tiling) Encode() (TensorMap, error) {
 	const maxRank, noInterleave, fillZero = 5, 0, 0
 	rank := len(t.Dims)
-	if rank > maxRank || len(t.Strides) != rank-1 || len(t.Box) != rank {
+	if rank > maxRank || len(t.Strides) != rank-1 || len(t.Box) != rank || (t.Steps != nil && len(t.Steps) != rank) {
 		return TensorMap{}, cuTensorMapEncodeTiled.refuse("%+v does not have one rank from 1 to %d", t, maxRank)
 	}
 	dims, strides, box := widen[uint64](t.Dims), widen[uint64](t.Strides), widen[uint32](t.Box)
-	steps := widen[uint32](nil) // every element
+	steps := widen[uint32](t.Steps)
 	encoded := (*TensorMap)(aligned(len(TensorMap{})))
 	err := cuTensorMapEncodeTiled.call(uintptr(unsafe.Pointer(encoded)), uintptr(t.Type), uintptr(rank), uintptr(t.Base),
 		uintptr(unsafe.Pointer(&dims)), uintptr(unsafe.Pointer(&strides)), uintptr(unsafe.Pointer(&box)), uintptr(unsafe.Pointer(&steps)),

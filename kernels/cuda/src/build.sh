@@ -12,7 +12,7 @@ cd "$here"
 compile() {
   local targets=() architectures report
   case $1 in
-    hopper) architectures="90a" ;;
+    hopper_*) architectures="90a" ;;
     mma) architectures="80 90a ptx" ;;
     *) architectures="61 70 75 80 90a ptx" ;;
   esac

@@ -16,35 +16,66 @@ template <class T> struct Source {
   int count;
 };
 
+// An operand is addressed in two halves, a Row and a Col, because one of them
+// stays the same through a block's whole sum and is worked out once.
 struct Matrix {
   const void *data;
   int rows, cols, stride;
 
-  template <class T> DEVICE Source<T> at(int row, int chunk) const {
-    int count = row < rows ? min(max(cols - chunk * LANES<T>, 0), LANES<T>) : 0;
-    return {static_cast<const T *>(data) + (count ? unsigned(row * stride + chunk * LANES<T>) : 0), count};
+  struct Row {
+    unsigned offset;
+    bool real;
+  };
+  struct Col {
+    int offset, count;
+  };
+
+  DEVICE Row row(int i) const { return {unsigned(i) * stride, i < rows}; }
+  template <class T> DEVICE Col col(int chunk) const { return {chunk * LANES<T>, min(cols - chunk * LANES<T>, LANES<T>)}; }
+
+  template <class T> DEVICE Source<T> at(Row row, Col col) const {
+    bool real = row.real && col.count > 0;
+    return {static_cast<const T *>(data) + (real ? row.offset + col.offset : 0), real ? col.count : 0};
   }
 };
 
 // The windows of x as a matrix: a row for each position, and in it each tap's
-// channels, padded to whole chunks. If `ones` is set, that chunk follows the
-// last tap, which makes the bias gradient one more column of a weight gradient.
-struct Patches {
+// channels, padded to whole chunks. With ONES, the chunk `ones`, if set, follows
+// the last tap, which makes the bias gradient one more column of a weight gradient.
+template <bool ONES> struct Patches {
   View x;
   const void *ones;
   Divisor cols, rows;        // positions
   Divisor chunks, tap_cols;  // in a tap; in a row of taps
   int positions, tap_rows, stride_h, stride_w, pad_h, pad_w;
 
-  template <class T, bool ONES> DEVICE Source<T> at(int position, int chunk) const {
+  static constexpr int OUTSIDE = -(1 << 29);  // a row that no image has
+  struct Row {
+    unsigned offset;
+    int top, left;
+  };
+  struct Col {
+    unsigned offset;
+    int r, s, count;
+    bool is_ones;
+  };
+
+  DEVICE Row row(int position) const {
     bool real = position < positions;
     int left = cols.take(position) * stride_w - pad_w, top = rows.take(position) * stride_h - pad_h;
+    return {unsigned(x.pixel(position, top, left)) * x.stride, real ? top : OUTSIDE, left};
+  }
+
+  template <class T> DEVICE Col col(int chunk) const {
     int channel = chunks.take(chunk) * LANES<T>, s = tap_cols.take(chunk), r = chunk;
-    if (ONES && ones && r == tap_rows && s == 0 && channel == 0) return {static_cast<const T *>(ones), real ? LANES<T> : 0};
-    real = real && r < tap_rows && x.holds(top + r, left + s);
-    // Two sums, so that whichever stays the same in a loop can leave it.
-    unsigned offset = unsigned(x.pixel(position, top, left)) * x.stride + (unsigned(r * x.w + s) * x.stride + channel);
-    return {static_cast<const T *>(x.data) + (real ? offset : 0), real ? min(x.c - channel, LANES<T>) : 0};
+    return {unsigned(r * x.w + s) * x.stride + channel, r < tap_rows ? r : OUTSIDE, s, min(x.c - channel, LANES<T>),
+            ONES && ones && r == tap_rows};
+  }
+
+  // The ones need no zeros past the last position: there the other operand has them.
+  template <class T> DEVICE Source<T> at(Row row, Col col) const {
+    bool real = x.holds(row.top + col.r, row.left + col.s);
+    return {static_cast<const T *>(col.is_ones ? ones : x.data) + (real ? row.offset + col.offset : 0), real || col.is_ones ? col.count : 0};
   }
 };
 
@@ -65,7 +96,7 @@ struct Parts {
 // A transposed convolution's position owns phase_rows x phase_cols output
 // pixels, and its columns are those pixels' channels. A convolution's owns one.
 struct ConvParams {
-  Patches patches;
+  Patches<false> patches;
   Matrix weights;
   Parts parts;
   Output out;
@@ -73,9 +104,11 @@ struct ConvParams {
   Divisor chunks, phase_cols;
   int phase_rows, crop_h, crop_w;
 
+  using A = Patches<false>;
+  using B = Matrix;
   static constexpr bool K_MAJOR = true;
-  template <class T> DEVICE Source<T> a(int row, int chunk) const { return patches.at<T, false>(row, chunk); }
-  template <class T> DEVICE Source<T> b(int row, int chunk) const { return weights.at<T>(row, chunk); }
+  DEVICE const A &a() const { return patches; }
+  DEVICE const B &b() const { return weights; }
 
   struct Slot {
     int pixel, channel;  // pixel is negative outside the output
@@ -105,14 +138,16 @@ struct ConvParams {
 };
 
 struct WeightGradParams {
-  Patches patches;
+  Patches<true> patches;
   Matrix dy;
   Parts parts;
   float *dw, *dbias;
 
+  using A = Matrix;
+  using B = Patches<true>;
   static constexpr bool K_MAJOR = false;
-  template <class T> DEVICE Source<T> a(int row, int chunk) const { return dy.at<T>(row, chunk); }
-  template <class T> DEVICE Source<T> b(int row, int chunk) const { return patches.at<T, true>(row, chunk); }
+  DEVICE const A &a() const { return dy; }
+  DEVICE const B &b() const { return patches; }
 
   struct Slot {
     int output, chunk;
@@ -150,6 +185,29 @@ template <int ROWS, int CHUNKS, int THREADS> struct Deal {
   static DEVICE int chunk() { return threadIdx.x % CHUNKS; }
   static DEVICE int row(int i) { return threadIdx.x / CHUNKS + i * PASS; }
   static DEVICE bool has(int i) { return ROWS % PASS == 0 || row(i) < ROWS; }
+};
+
+// A thread's chunks of one operand's tiles, which span EXTENT results and BK terms.
+template <class T, class Operand, int EXTENT, int BK, int THREADS, bool K_MAJOR> struct Reader {
+  static constexpr int ROWS = K_MAJOR ? EXTENT : BK, CHUNKS = (K_MAJOR ? BK : EXTENT) / LANES<T>;
+  using Chunks = Deal<ROWS, CHUNKS, THREADS>;
+  const Operand &operand;
+  typename Operand::Row rows[Chunks::COUNT];
+  typename Operand::Col col;
+
+  DEVICE Reader(const Operand &operand, int first_result) : operand(operand) { K_MAJOR ? move_rows(first_result) : move_col(first_result); }
+
+  DEVICE void move_rows(int first) {
+    UNROLL for (int i = 0; i < Chunks::COUNT; i++) rows[i] = operand.row(first + Chunks::row(i));
+  }
+  DEVICE void move_col(int first) { col = operand.template col<T>(unsigned(first) / LANES<T> + Chunks::chunk()); }
+
+  // Calls visit(i, source) for each of the thread's chunks in the tile that starts at this term.
+  template <class Visit> DEVICE void read(int term, Visit visit) {
+    K_MAJOR ? move_col(term) : move_rows(term);
+    UNROLL for (int i = 0; i < Chunks::COUNT; i++)
+      if (Chunks::has(i)) visit(i, operand.template at<T>(rows[i], col));
+  }
 };
 
 // Hands on COUNT chunks of results; result(i, v) fills in the one at (row(i), chunk).

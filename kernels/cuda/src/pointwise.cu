@@ -1,4 +1,4 @@
-// Ops in which each output stands alone: Copy, Dropout, Augment and Update.
+// Ops in which each output stands alone: Copy, Dropout and Augment.
 #include "random.cuh"
 
 struct CopyParams {
@@ -116,52 +116,3 @@ template <class T> DEVICE void augment(const AugmentParams &p) {
   standardise(in);
 }
 TYPED_KERNEL(augment, 256, AugmentParams)
-
-struct UpdateParams {
-  float *params;
-  const float *grads;
-  float *m, *v;
-  const double *squared_norm;
-  const Step *step;
-  int *halted;
-  int count, decayed, decoupled;
-  float beta2, epsilon, max_norm, weight_decay;
-};
-
-// Blocks take the parameters last to first: SquaredNorm has just left the last gradients in L2.
-KERNEL(update, 256, 1, UpdateParams) {
-  const Step step = *p.step;
-  float norm = sqrtf(float(*p.squared_norm));
-  if (*p.halted != 0) return;
-  if (!(norm < INFINITY)) {
-    if (thread_number() == 0) *p.halted = step.index + 1;
-    return;
-  }
-  int first = ((gridDim.x - 1 - blockIdx.x) * blockDim.x + threadIdx.x) * 4, count = p.count - first;
-  if (count <= 0) return;
-  float w[4], g[4], m[4], v[4] = {};
-  load_floats(p.params + first, count, true, w);
-  load_floats(p.grads + first, count, true, g);
-  load_floats(p.m + first, count, true, m);
-  if (p.v) load_floats(p.v + first, count, true, v);
-  float scale = p.max_norm > 0 ? fminf(1, p.max_norm / (norm + 1e-6f)) : 1;
-  float rate = step.learning_rate / step.correction1, unbias = 1 / step.correction2;
-  UNROLL for (int i = 0; i < 4; i++) {
-    float decay = first + i < p.decayed ? p.weight_decay : 0, grad = g[i] * scale;
-    if (p.decoupled)
-      w[i] -= step.learning_rate * decay * w[i];
-    else
-      grad += decay * w[i];
-    if (p.v) {
-      m[i] = step.beta1 * m[i] + (1 - step.beta1) * grad;
-      v[i] = p.beta2 * v[i] + (1 - p.beta2) * grad * grad;
-      w[i] -= rate * __fdividef(m[i], sqrtf(v[i] * unbias) + p.epsilon);
-    } else {
-      m[i] = step.beta1 * m[i] + grad;
-      w[i] -= step.learning_rate * m[i];
-    }
-  }
-  store_floats(p.params + first, count, true, w);
-  store_floats(p.m + first, count, true, m);
-  if (p.v) store_floats(p.v + first, count, true, v);
-}

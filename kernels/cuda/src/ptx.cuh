@@ -47,8 +47,6 @@ DEVICE uint32_t shared_address(const void *p) { return static_cast<uint32_t>(__c
 // The value that lane (this lane ^ mask) passes. The whole warp calls it.
 DEVICE float shuffle_xor(float v, int mask) { return __shfl_xor_sync(0xffffffffu, v, mask); }
 
-DEVICE void prefetch_l2(const void *p) { asm volatile("prefetch.global.L2 [%0];" ::"l"(p)); }
-
 #if ARCH >= 800
 
 // Rounds two floats to bfloat16, ties to even; lo takes the low half.
@@ -92,19 +90,14 @@ DEVICE void mma(float (&d)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1)
 #endif
 #if ARCH >= 900
 
-// Arithmetic on both halves of a bfloat16 pair.
-DEVICE uint32_t add_bf16(uint32_t a, uint32_t b) {
-  asm("add.rn.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-  return a;
+// pack_bf16 of max(lo, 0) and max(hi, 0), with NaN kept.
+DEVICE uint32_t pack_relu_bf16(float lo, float hi) {
+  uint32_t r;
+  asm("cvt.rn.relu.bf16x2.f32 %0, %1, %2;" : "=r"(r) : "f"(hi), "f"(lo));
+  return r;
 }
 
-// max(a, 0), with NaN kept.
-DEVICE uint32_t relu_bf16(uint32_t a) {
-  asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(0u));
-  return a;
-}
-
-// 0 in each half that is <= 0, else 0xffff.
+// 0 in each half of a bfloat16 pair that is <= 0, else 0xffff.
 DEVICE uint32_t positive_mask_bf16(uint32_t a) {
   asm("set.gtu.u32.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(0u));
   return a;
@@ -156,12 +149,24 @@ DEVICE void copy_box(uint32_t to, const TensorMap &map, int i, int j, int k, int
                ::"r"(to), "l"(&map), "r"(i), "r"(j), "r"(k), "r"(l), "r"(barrier) : "memory");
 }
 
+// Starts the opposite copy, which leaves out what lies outside the tensor. No coordinate is negative.
+DEVICE void store_box(uint32_t from, const TensorMap &map, int i, int j, int k, int l) {
+  asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.tile.bulk_group [%1, {%2,%3,%4,%5}], [%0];\n\tcp.async.bulk.commit_group;"
+               ::"r"(from), "l"(&map), "r"(i), "r"(j), "r"(k), "r"(l) : "memory");
+}
+
+// Waits until this thread's store_box calls have read their shared memory.
+DEVICE void store_wait() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
+
 DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
 template <int PENDING> DEVICE void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
 }
+
+// Makes the compiler forget what it knows of a value.
+DEVICE void pin_register(int &value) { asm volatile("" : "+r"(value)); }
 
 // Keeps the compiler from moving uses of an accumulator across a wgmma_wait.
 template <int COUNT> DEVICE void pin_registers(float (&d)[COUNT]) {

@@ -5,19 +5,20 @@
 constexpr int BK = 8;
 
 // One operand's way from global memory to a tile of [BK][EXTENT] floats.
-template <int EXTENT, int THREADS, bool K_MAJOR> struct Feed {
-  using Chunks = Deal<K_MAJOR ? EXTENT : BK, (K_MAJOR ? BK : EXTENT) / 4, THREADS>;
+template <class Operand, int EXTENT, int THREADS, bool K_MAJOR> struct Feed {
   static constexpr int PITCH = EXTENT + 4;  // puts a transposing store's two chunks on different banks
+  Reader<float, Operand, EXTENT, BK, THREADS, K_MAJOR> reader;
+  using Chunks = typename decltype(reader)::Chunks;
   float4 held[Chunks::COUNT];
   int counts[Chunks::COUNT];
 
-  template <class At> DEVICE void fetch(int origin, int term, At at) {
-    UNROLL for (int i = 0; i < Chunks::COUNT; i++) {
-      if (!Chunks::has(i)) continue;
-      Source<float> source = at((K_MAJOR ? origin : term) + Chunks::row(i), (K_MAJOR ? term : origin) / 4 + Chunks::chunk());
+  DEVICE Feed(const Operand &operand, int first_result) : reader(operand, first_result) {}
+
+  DEVICE void fetch(int term) {
+    reader.read(term, [&](int i, Source<float> source) {
       held[i] = *reinterpret_cast<const float4 *>(source.from);
       counts[i] = source.count;
-    }
+    });
   }
 
   DEVICE void land(float (&tile)[BK][PITCH]) const {
@@ -44,8 +45,8 @@ template <int EXTENT, int COUNT> DEVICE void read_fragment(const float *row, int
 template <int BM, int BN, int TM, int TN, class Problem> DEVICE void multiply(const Problem &p) {
   constexpr int ACROSS = BN / TN, THREADS = BM / TM * ACROSS;
   constexpr int WARP_ACROSS = ACROSS < 8 ? ACROSS : 8, WARPS_ACROSS = ACROSS / WARP_ACROSS;
-  using FeedA = Feed<BM, THREADS, Problem::K_MAJOR>;
-  using FeedB = Feed<BN, THREADS, Problem::K_MAJOR>;
+  using FeedA = Feed<typename Problem::A, BM, THREADS, Problem::K_MAJOR>;
+  using FeedB = Feed<typename Problem::B, BN, THREADS, Problem::K_MAJOR>;
   struct alignas(16) Buffer {
     float a[BK][FeedA::PITCH], b[BK][FeedB::PITCH];
   };
@@ -55,13 +56,9 @@ template <int BM, int BN, int TM, int TN, class Problem> DEVICE void multiply(co
   int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   int across = warp % WARPS_ACROSS * WARP_ACROSS + lane % WARP_ACROSS;
   int down = warp / WARPS_ACROSS * (32 / WARP_ACROSS) + lane / WARP_ACROSS;
-  FeedA a;
-  FeedB b;
-  auto fetch = [&](int step) {
-    int term = share.first_term + step * BK;
-    a.fetch(share.row, term, [&](int row, int chunk) { return p.template a<float>(row, chunk); });
-    b.fetch(share.col, term, [&](int row, int chunk) { return p.template b<float>(row, chunk); });
-  };
+  FeedA a(p.a(), share.row);
+  FeedB b(p.b(), share.col);
+  auto fetch = [&](int step) { a.fetch(share.first_term + step * BK), b.fetch(share.first_term + step * BK); };
 
   float sums[TM][TN] = {};
   fetch(0);
@@ -97,12 +94,12 @@ template <int BM, int BN, int TM, int TN, class Problem> DEVICE void multiply(co
   KERNEL(weight_grad_fp32_##BM##x##BN, BM / TM * (BN / TN), BLOCKS, WeightGradParams) { multiply<BM, BN, TM, TN>(p); }
 
 // tiles.go lists the same shapes.
-CONV(128, 128, 8, 8, 2)
+CONV(128, 128, 16, 8, 2)
 CONV(128, 64, 8, 8, 3)
 CONV(64, 64, 8, 4, 4)
 CONV(128, 16, 4, 4, 4)
 CONV(16, 128, 4, 4, 4)
-WEIGHT_GRAD(128, 128, 8, 8, 2)
+WEIGHT_GRAD(128, 128, 16, 8, 2)
 WEIGHT_GRAD(64, 128, 8, 8, 3)
 WEIGHT_GRAD(64, 64, 8, 4, 4)
 WEIGHT_GRAD(16, 128, 4, 4, 4)

@@ -47,6 +47,9 @@ void mbarrier_init(uint32_t barrier, int count);
 void mbarrier_arrive(uint32_t barrier, int expected_bytes);
 void mbarrier_wait(uint32_t barrier, int parity);
 void tma_load(uint32_t dst, const void* map, uint32_t barrier, int rank, const int* coordinates);
+void tma_store(uint32_t src, const void* map, int rank, const int* coordinates);
+// Waits until the thread's stores have read their shared memory.
+void tma_store_wait();
 void fence_proxy_async();
 
 void wgmma_fence();

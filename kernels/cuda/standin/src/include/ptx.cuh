@@ -17,8 +17,6 @@
 DEVICE unsigned char *dynamic_shared() { return machine::dynamic_shared(); }
 DEVICE uint32_t shared_address(const void *p) { return machine::shared_address(p); }
 DEVICE float shuffle_xor(float v, int mask) { return __shfl_xor_sync(0xffffffffu, v, mask); }
-// A prefetch never faults.
-DEVICE void prefetch_l2(const void *) {}
 
 namespace machine {
 
@@ -47,14 +45,7 @@ DEVICE void mma(float (&d)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1)
   machine::mma(d, a, b);
 }
 
-DEVICE uint32_t add_bf16(uint32_t a, uint32_t b) {
-  machine::require(900, "add.bf16x2");
-  return pack_bf16(machine::low(a) + machine::low(b), machine::high(a) + machine::high(b));
-}
-
-DEVICE uint32_t relu_bf16(uint32_t a) {
-  return pack_bf16(machine::low(a) <= 0 ? 0 : machine::low(a), machine::high(a) <= 0 ? 0 : machine::high(a));
-}
+DEVICE uint32_t pack_relu_bf16(float lo, float hi) { return pack_bf16(lo <= 0 ? 0 : lo, hi <= 0 ? 0 : hi); }
 
 DEVICE uint32_t positive_mask_bf16(uint32_t a) {
   machine::require(900, "set.bf16x2");
@@ -79,9 +70,17 @@ DEVICE void copy_box(uint32_t to, const TensorMap &map, int i, int j, int k, int
   machine::tma_load(to, &map, barrier, 4, coordinates);
 }
 
+DEVICE void store_box(uint32_t from, const TensorMap &map, int i, int j, int k, int l) {
+  const int coordinates[4] = {i, j, k, l};
+  machine::tma_store(from, &map, 4, coordinates);
+}
+
+DEVICE void store_wait() { machine::tma_store_wait(); }
+
 DEVICE void wgmma_fence() { machine::wgmma_fence(); }
 DEVICE void wgmma_commit() { machine::wgmma_commit(); }
 template <int PENDING> DEVICE void wgmma_wait() { machine::wgmma_wait(PENDING); }
+DEVICE void pin_register(int &) {}
 template <int COUNT> DEVICE void pin_registers(float (&)[COUNT]) {}
 
 template <int TA, int TB, int COUNT> DEVICE void wgmma(float (&d)[COUNT], uint64_t a, uint64_t b, int accumulate) {

@@ -110,6 +110,8 @@ char* shared_pointer(uint32_t address, size_t size, size_t alignment) {
   return (char*)pointer;
 }
 
+void stored(const void* pointer, size_t size) { check(uintptr_t(pointer), size, true); }
+
 void written(const char* shared, size_t size) {
   if (size_t offset = uintptr_t(shared) - uintptr_t(dynamic); offset < dynamic_size)
     for (size_t chunk = offset / 16; chunk * 16 < offset + size; chunk++) write_stamps[chunk] = proxy_fences;

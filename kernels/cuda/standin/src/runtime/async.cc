@@ -1,5 +1,5 @@
-// Asynchronous copies into shared memory, and mbarriers. A copy poisons its
-// destination at once, and its data arrives only when a thread waits for it.
+// Asynchronous copies, and mbarriers. A copy into shared memory poisons its
+// destination at once. No copy's data moves until a thread waits for it.
 #include "layouts.h"
 #include "runtime.h"
 
@@ -23,7 +23,8 @@ struct TensorMap {
   uint32_t magic, rank, element, span;  // the last two in bytes
   uintptr_t base;
   uint64_t dims[5], strides[4];
-  uint16_t box[5];
+  uint16_t box[5], steps[5];
+  size_t extent(int i) const { return (box[i] + steps[i] - 1) / steps[i]; }
 };
 static_assert(sizeof(TensorMap) <= 128);
 
@@ -58,35 +59,65 @@ char* chunk(const Transfer& transfer, size_t offset) {
   return shared_pointer(layout::swizzle(transfer.dst + offset, transfer.span), 16, 16);
 }
 
-// Copies the box at coordinates, row by row, leaving zeros outside the tensor.
-std::vector<char> read_box(const TensorMap& map, const int* coordinates) {
-  size_t rows = 1, row_bytes = map.box[0] * map.element;
-  for (uint32_t i = 1; i < map.rank; i++) rows *= map.box[i];
-  std::vector<char> data(rows * row_bytes);
+size_t box_bytes(const TensorMap& map) {
+  size_t bytes = map.element;
+  for (uint32_t i = 0; i < map.rank; i++) bytes *= map.extent(i);
+  return bytes;
+}
+
+// Calls visit(offset in the box, global address, bytes) for the part of each row that lies in the tensor.
+template <class Visit>
+void visit_box(const TensorMap& map, const int* coordinates, Visit visit) {
+  size_t row_bytes = map.box[0] * map.element, rows = box_bytes(map) / row_bytes;
   int64_t first = std::max(coordinates[0], 0), last = std::min<int64_t>(int64_t(coordinates[0]) + map.box[0], map.dims[0]);
   for (size_t row = 0; row < rows && first < last; row++) {
     uintptr_t address = map.base + first * map.element;
     bool inside = true;
-    for (size_t i = 1, rest = row; i < map.rank; rest /= map.box[i++]) {
-      uint64_t at = coordinates[i] + int64_t(rest % map.box[i]);
+    for (size_t i = 1, rest = row; i < map.rank; rest /= map.extent(i++)) {
+      uint64_t at = coordinates[i] + int64_t(rest % map.extent(i) * map.steps[i]);
       inside &= at < map.dims[i];
       address += at * map.strides[i - 1];
     }
     if (!inside) continue;
     check_global((void*)address, (last - first) * map.element, 16);
-    memcpy(&data[row * row_bytes + (first - coordinates[0]) * map.element], (void*)address, (last - first) * map.element);
+    visit(row * row_bytes + (first - coordinates[0]) * map.element, (char*)address, (last - first) * map.element);
   }
+}
+
+// Copies the box at coordinates, leaving zeros outside the tensor.
+std::vector<char> read_box(const TensorMap& map, const int* coordinates) {
+  std::vector<char> data(box_bytes(map));
+  visit_box(map, coordinates, [&](size_t offset, char* global, size_t bytes) { memcpy(&data[offset], global, bytes); });
   return data;
 }
+
+const TensorMap& checked_map(const void* encoded, int rank, const int* coordinates) {
+  machine::require(900, "TMA");
+  auto& map = *static_cast<const TensorMap*>(encoded);
+  if (!in_params(encoded) && !accessible(context(), uintptr_t(encoded), 128))
+    fault(ILLEGAL_ADDRESS, "the tensor map is a copy, and neither a parameter nor in device memory");
+  if (uintptr_t(encoded) % 64 || map.magic != TensorMap::MAGIC) fault(ILLEGAL_INSTRUCTION, "the tensor map is misaligned or not encoded");
+  if (map.rank != uint32_t(rank)) fault(ILLEGAL_INSTRUCTION, "a copy of rank %d uses a tensor map of rank %u", rank, map.rank);
+  if (coordinates[0] * map.element % 16) fault(ILLEGAL_INSTRUCTION, "a TMA box starts at element %d, not on 16 bytes", coordinates[0]);
+  return map;
+}
+
+struct Store {
+  uint32_t src;
+  const TensorMap* map;
+  std::vector<int> coordinates;
+};
+std::map<int, std::vector<Store>> stores;  // by thread
 
 }  // namespace
 
 void begin_block_async() {
   for (size_t i = 0; i < running->block.count(); i++) copies[i].pending.clear(), copies[i].committed = 0;
-  mbarriers.clear();
+  mbarriers.clear(), stores.clear();
 }
 
 void end_block_async() {
+  if (!stores.empty()) fault(LAUNCH_FAILED, "the block ended with a TMA store that no thread waited for");
   for (auto& [address, barrier] : mbarriers)
     if (!barrier.transfers.empty()) fault(LAUNCH_FAILED, "the block ended with a TMA load that no thread waited for");
 }
@@ -149,18 +180,33 @@ void machine::mbarrier_wait(uint32_t address, int parity) {
 }
 
 void machine::tma_load(uint32_t dst, const void* encoded, uint32_t barrier, int rank, const int* coordinates) {
-  require(900, "TMA");
-  auto& map = *static_cast<const TensorMap*>(encoded);
-  if (!in_params(encoded) && !accessible(context(), uintptr_t(encoded), 128))
-    fault(ILLEGAL_ADDRESS, "the tensor map is a copy, and neither a parameter nor in device memory");
+  auto& map = checked_map(encoded, rank, coordinates);
   if (!fenced(shared_pointer(barrier, 8, 8))) fault(LAUNCH_FAILED, "TMA uses an mbarrier with no fence.proxy.async since its init");
-  if (uintptr_t(encoded) % 64 || map.magic != TensorMap::MAGIC) fault(ILLEGAL_INSTRUCTION, "the tensor map is misaligned or not encoded");
-  if (map.rank != uint32_t(rank)) fault(ILLEGAL_INSTRUCTION, "a load of rank %d uses a tensor map of rank %u", rank, map.rank);
-  if (coordinates[0] * map.element % 16) fault(ILLEGAL_INSTRUCTION, "a TMA box starts at element %d, not on 16 bytes", coordinates[0]);
   Transfer transfer{dst, map.span, read_box(map, coordinates)};
   shared_pointer(dst, transfer.data.size(), 128);
   for (size_t offset = 0; offset < transfer.data.size(); offset += 16) memset(chunk(transfer, offset), POISON, 16);
   mbarrier(barrier).transfers.push_back(std::move(transfer));
+}
+
+void machine::tma_store(uint32_t src, const void* encoded, int rank, const int* coordinates) {
+  auto& map = checked_map(encoded, rank, coordinates);
+  if (*std::min_element(coordinates, coordinates + rank) < 0) fault(ILLEGAL_INSTRUCTION, "a TMA store starts before its tensor");
+  const char* shared = shared_pointer(src, box_bytes(map), 128);
+  for (size_t offset = 0; offset < box_bytes(map); offset += 16)
+    if (!fenced(shared + offset)) fault(LAUNCH_FAILED, "TMA reads shared memory that a thread wrote, with no fence.proxy.async since");
+  stores[self->id].push_back({src, &map, {coordinates, coordinates + rank}});
+}
+
+void machine::tma_store_wait() {
+  for (const Store& store : stores[self->id])
+    visit_box(*store.map, store.coordinates.data(), [&](size_t offset, char* global, size_t bytes) {
+      for (size_t done = 0; done < bytes; done += 16) {
+        size_t size = std::min<size_t>(bytes - done, 16);
+        memcpy(global + done, shared_pointer(layout::swizzle(store.src + offset + done, store.map->span), 16, 16), size);
+        stored(global + done, size);
+      }
+    });
+  stores.erase(self->id);
 }
 
 EXPORT Result cuTensorMapEncodeTiled(TensorMap* encoded, int type, uint32_t rank, uintptr_t base, const uint64_t* dims,
@@ -176,14 +222,14 @@ EXPORT Result cuTensorMapEncodeTiled(TensorMap* encoded, int type, uint32_t rank
     need((type == 7 || type == 9) && !interleave && !fill && swizzle <= 3 && promotion <= 3, "options that the stand-in has");
     need(rank >= 1 && rank <= 5, "a rank from 1 to 5");
     need(base % 16 == 0, "a base that is a multiple of 16");
-    TensorMap map{TensorMap::MAGIC, rank, type == 7 ? 4u : 2u, 16u << swizzle, base, {}, {}, {}};
+    TensorMap map{TensorMap::MAGIC, rank, type == 7 ? 4u : 2u, 16u << swizzle, base, {}, {}, {}, {}};
     size_t bytes = map.element;
     for (uint32_t i = 0; i < rank; i++) {
       need(dims[i] >= 1 && dims[i] <= uint64_t(1) << 32, "dimensions from 1 to 2^32");
       need(box[i] >= 1 && box[i] <= 256, "a box from 1 to 256 along each dimension");
-      need(steps[i] == 1, "element strides of 1 (the stand-in has no others)");
-      map.dims[i] = dims[i], map.box[i] = box[i];
-      bytes *= map.box[i];
+      need(steps[i] >= 1 && steps[i] <= 8 && steps[0] == 1, "steps from 1 to 8, and 1 along the first dimension");
+      map.dims[i] = dims[i], map.box[i] = box[i], map.steps[i] = steps[i];
+      bytes *= map.extent(i);
       if (i == 0) continue;
       need(strides[i - 1] % 16 == 0 && strides[i - 1] >> 40 == 0, "strides that are multiples of 16 below 2^40");
       map.strides[i - 1] = strides[i - 1];

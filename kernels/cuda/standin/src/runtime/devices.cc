@@ -167,7 +167,3 @@ EXPORT Result cuCtxSetCurrent(Context* context) {
     current = context;
   });
 }
-
-EXPORT Result cuCtxGetStreamPriorityRange(int* least, int* greatest) {
-  return call([&] { context(), *least = 0, *greatest = card.major >= 8 ? -5 : -1; });
-}

@@ -94,13 +94,6 @@ EXPORT Result cuGraphAddKernelNode_v2(Handle* added, Handle handle, const Handle
   });
 }
 
-EXPORT Result cuGraphKernelNodeSetAttribute(Handle node, int attribute, const void*) {
-  return call([&] {
-    find<Node>(node);
-    if (attribute != 8) FAIL(INVALID_VALUE, "the stand-in lacks node attribute %d", attribute);
-  });
-}
-
 EXPORT Result cuGraphAddDependencies_v2(Handle graph, const Handle* from, const Handle* to, const EdgeData* edges,
                                         size_t count) {
   return call([&] {

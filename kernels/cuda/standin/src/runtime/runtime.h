@@ -190,6 +190,8 @@ extern char* const stacks;
 extern std::string corrupted_kernel;
 char* shared_pointer(uint32_t address, size_t size, size_t alignment);
 void check_global(const void* pointer, size_t size, size_t alignment);
+// Records a write to device memory that no checked instruction made.
+void stored(const void* pointer, size_t size);
 // Records a write that the asynchronous proxy does not see until a fence.
 void written(const char* shared, size_t size);
 bool fenced(const char* shared);
