@@ -49,7 +49,8 @@ type runner struct {
 	*network
 	workspace *plan.Workspace
 	programs  map[programKey]*program
-	input     []byte // the host's copy of the current program's Input region
+	input     []byte  // the host's copy of the current program's Input region
+	images    []uint8 // the caller's, sent in place of the start of input to spare a copy
 }
 
 type programKey struct {
@@ -67,6 +68,7 @@ func (r *runner) load(m mode, batch int) (*program, error) {
 	if err != nil {
 		return nil, r.explain(err, p, m, batch)
 	}
+	r.images = nil
 	r.input = slices.Grow(r.input[:0], p.Bytes[plan.Input])[:p.Bytes[plan.Input]]
 	return p, nil
 }
@@ -110,7 +112,7 @@ func (r *runner) explain(err error, p *program, m mode, batch int) error {
 
 // putImages fills in p's images and samples.
 func (r *runner) putImages(p *program, b Batch) {
-	copy(r.input[p.images.Offset:], b.Images)
+	r.images = b.Images
 	put(r.input, p.samples, b.Samples, kernels.Unchanged())
 }
 
@@ -123,10 +125,12 @@ func put[T any](input []byte, t kernels.Tensor, values []T, filler T) {
 	}
 }
 
-func (r *runner) run(p *program) error { return r.workspace.Run(p.Plan, r.input, r.version) }
+func (r *runner) run(p *program) error {
+	return r.workspace.Run(p.Plan, r.version, r.images, r.input[len(r.images):])
+}
 
 func (r *runner) profile(p *program) ([]Timing, error) {
-	times, err := r.workspace.Profile(p.Plan, r.input, r.version)
+	times, err := r.workspace.Profile(p.Plan, r.version, r.images, r.input[len(r.images):])
 	if err != nil {
 		return nil, err
 	}

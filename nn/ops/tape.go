@@ -55,7 +55,7 @@ func (c *hostCall) run(values []float32, result kernels.Tensor) error {
 	for _, fill := range c.fills {
 		fill(input)
 	}
-	if err := c.workspace.Run(p, input, 0); err != nil {
+	if err := c.workspace.Run(p, 0, input); err != nil {
 		return err
 	}
 	return c.workspace.Read(values, result)

@@ -24,7 +24,7 @@ func Example() {
 	plan.Put(input, a, []float32{1, 2, 3})
 	plan.Put(input, b, []float32{-5, 0, 5})
 	workspace := plan.NewWorkspace(device, nil)
-	if err := workspace.Run(p, input, 0); err != nil {
+	if err := workspace.Run(p, 0, input); err != nil {
 		log.Fatal(err)
 	}
 	if err := workspace.Read(values, result); err != nil {

@@ -144,9 +144,10 @@ func (w *Workspace) buffer(t kernels.Tensor) kernels.Buffer {
 	return w.buffers[t.Buffer.(Region)]
 }
 
-// Run writes input to p's [Input] region and starts p, without allocating once
-// p is loaded. The version is a count that changes whenever the weights do.
-func (w *Workspace) Run(p *Plan, input []byte, version int) error {
+// Run writes the pieces of input, end to end, to p's [Input] region and starts p,
+// without allocating once p is loaded. The version is a count that changes
+// whenever the weights do.
+func (w *Workspace) Run(p *Plan, version int, input ...[]byte) error {
 	changed, err := w.stage(p, input, version)
 	if err != nil || w.loaded[0].main == nil {
 		return err
@@ -155,7 +156,7 @@ func (w *Workspace) Run(p *Plan, input []byte, version int) error {
 }
 
 // Profile is [Workspace.Run] call by call. It returns the time of each of p.Calls.
-func (w *Workspace) Profile(p *Plan, input []byte, version int) ([]time.Duration, error) {
+func (w *Workspace) Profile(p *Plan, version int, input ...[]byte) ([]time.Duration, error) {
 	if _, err := w.stage(p, input, version); err != nil || w.loaded[0].main == nil {
 		return nil, err
 	}
@@ -164,7 +165,7 @@ func (w *Workspace) Profile(p *Plan, input []byte, version int) ([]time.Duration
 
 // stage does all that comes before p.Calls, and reports whether the weights
 // are new to p.
-func (w *Workspace) stage(p *Plan, input []byte, version int) (changed bool, err error) {
+func (w *Workspace) stage(p *Plan, input [][]byte, version int) (changed bool, err error) {
 	if err := w.Load(p); err != nil {
 		return false, err
 	}
@@ -175,8 +176,12 @@ func (w *Workspace) stage(p *Plan, input []byte, version int) (changed bool, err
 			return false, err
 		}
 	}
-	if err := w.device.Write(l.input, 0, input); err != nil {
-		return false, err
+	offset := 0
+	for _, piece := range input {
+		if err := w.device.Write(l.input, offset, piece); err != nil {
+			return false, err
+		}
+		offset += len(piece)
 	}
 	l.version = version
 	return changed, nil
