@@ -38,6 +38,10 @@ type Augmentation struct {
 	Gaussian   Range   `json:"gaussian"   toml:"gaussian"`
 	Uniform    Range   `json:"uniform"    toml:"uniform"`
 	SaltPepper Range   `json:"saltpepper" toml:"saltpepper"`
+	// Coarse is the share of Gaussian and uniform noise that comes in squares of
+	// 2, 4 or 8 pixels, at a lower level. Real noise is seldom independent from
+	// pixel to pixel, and a network that has seen no other takes it for content.
+	Coarse float64 `json:"coarse" toml:"coarse"`
 }
 
 // DefaultAugmentation returns the settings that teach a network to withstand
@@ -45,7 +49,7 @@ type Augmentation struct {
 func DefaultAugmentation() Augmentation {
 	return Augmentation{
 		Rotation: 10, Shift: 0.08, Scale: 0.15, Sharp: 0.5, Brightness: 0.1, Contrast: 0.2, Fade: 0.8,
-		Corrupt: 0.75, Gaussian: Range{0.05, 0.4}, Uniform: Range{0.1, 0.6}, SaltPepper: Range{0, 0.3},
+		Corrupt: 0.75, Gaussian: Range{0.05, 0.4}, Uniform: Range{0.1, 0.6}, SaltPepper: Range{0, 0.3}, Coarse: 0.4,
 	}
 }
 
@@ -62,7 +66,7 @@ func (a Augmentation) Check() error {
 	}{
 		{"rotation", a.Rotation, 180}, {"shift", a.Shift, 0.5}, {"scale", a.Scale, 3},
 		{"brightness", a.Brightness, 1}, {"contrast", a.Contrast, 1}, {"fade", a.Fade, 1},
-		{"sharp", a.Sharp, 1}, {"corrupt", a.Corrupt, 1},
+		{"sharp", a.Sharp, 1}, {"corrupt", a.Corrupt, 1}, {"coarse", a.Coarse, 1},
 	} {
 		if !(s.value >= 0 && s.value <= s.most) {
 			return fmt.Errorf("augmentation: %s is %g and must be from 0 to %g", s.name, s.value, s.most)
@@ -142,6 +146,9 @@ func (a Augmentation) Sample(seed, position uint64, f picture.Format) kernels.Sa
 	}
 	if corrupt {
 		a.addNoise(&s, draw(seed, forNoise, position, 0))
+		if s.Noise != kernels.SaltPepper && float64(kernels.Unit(more[2])) < a.Coarse {
+			s.Grain, s.Level = 1+more[3]%3, 0.6*s.Level
+		}
 	}
 	return s
 }

@@ -2,6 +2,7 @@ package data
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"testing"
@@ -69,6 +70,16 @@ func TestSharpSamplesMoveByWholePixels(t *testing.T) {
 		}
 	}
 	expect(t, "share of whole-pixel warps", fmt.Sprintf("%.1f", float64(whole)/1000), "0.3")
+}
+
+func TestCoarseNoiseIsWeakerAndSparesSaltAndPepper(t *testing.T) {
+	a := Augmentation{Corrupt: 1, Coarse: 0.5, Gaussian: Range{0.5, 0.5}, SaltPepper: Range{0.5, 0.5}}
+	drawn := map[string]bool{}
+	for position := range uint64(200) {
+		s := a.Sample(7, position, picture.Format{Width: 8, Height: 8})
+		drawn[fmt.Sprintf("%s:%.1f/%d", noiseNames[s.Noise], s.Level, s.Grain)] = true
+	}
+	expect(t, "noises", slices.Sorted(maps.Keys(drawn)), "[gaussian:0.3/1 gaussian:0.3/2 gaussian:0.3/3 gaussian:0.5/0 saltpepper:0.5/0]")
 }
 
 func TestFlips(t *testing.T) {

@@ -39,18 +39,24 @@ func TypicalSize(root string) (width, height int, err error) {
 	return widths[len(widths)/2], heights[len(heights)/2], nil
 }
 
-// LowContrast says how faint the fainter training images at root are: the lower
-// quartile, over a sample, of an image's standard deviation in grey on the
-// [0, 1] scale, at side x side pixels. An image that cannot be read counts as
-// blank; [OpenTraining] reports it.
-func LowContrast(root string, side int) (float64, error) {
+// Contrast says how faint some images are, in grey on the [0, 1] scale.
+type Contrast struct {
+	Deviation float64 // an image's standard deviation
+	Range     float64 // from its darkest pixel to its lightest
+}
+
+// LowContrast returns the lower quartile of each measure over a sample of the
+// training images at root, at side x side pixels. An image that cannot be read
+// counts as blank; [OpenTraining] reports it.
+func LowContrast(root string, side int) (Contrast, error) {
 	const sample = 64
 	_, l, err := listTraining(root, func(string) {})
 	if err != nil {
-		return 0, err
+		return Contrast{}, err
 	}
 	format := picture.Format{Width: side, Height: side, Channels: 1}
 	deviations := make([]float64, min(sample, len(l.items)))
+	ranges := make([]float64, len(deviations))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	index, taken := -1, 0
@@ -61,7 +67,7 @@ func LowContrast(root string, side int) (float64, error) {
 		if index != taken*len(l.items)/len(deviations) {
 			continue
 		}
-		deviation := &deviations[taken]
+		slot := taken
 		taken++
 		group.Go(func() error {
 			pixels, values := make([]uint8, format.Len()), make([]float64, format.Len())
@@ -69,12 +75,13 @@ func LowContrast(root string, side int) (float64, error) {
 				for i, pixel := range pixels {
 					values[i] = float64(pixel) / 255
 				}
-				*deviation = stat.StdDev(values, nil)
+				deviations[slot], ranges[slot] = stat.StdDev(values, nil), slices.Max(values)-slices.Min(values)
 			}
 			return nil
 		})
 	}
 	err = group.Wait()
 	slices.Sort(deviations)
-	return deviations[len(deviations)/4], err
+	slices.Sort(ranges)
+	return Contrast{Deviation: deviations[len(deviations)/4], Range: ranges[len(ranges)/4]}, err
 }

@@ -4,7 +4,7 @@ package kernels
 const MaxImageChannels = 4
 
 // Noise is a kind of corruption. With u = Unit of each word of
-// Philox(Sample.Key, {h·W + w, 0, 0, 0}), it changes channel c of pixel (h, w).
+// Philox(Sample.Key, {Sample.Cell(h, w, W), 0, 0, 0}), it changes channel c of pixel (h, w).
 type Noise int32
 
 // The kinds of noise.
@@ -31,6 +31,14 @@ type Sample struct {
 	Noise Noise
 	Level float32
 	Key   [2]uint32
+	Grain uint32 // pixels share their noise in squares of side 2^Grain; at most 8
+}
+
+// Cell numbers the square that pixel (h, w) of an image so wide lies in. The key
+// decides where the squares begin.
+func (s Sample) Cell(h, w, width int) uint32 {
+	mask := uint32(1)<<s.Grain - 1
+	return (uint32(h)+s.Key[0]&mask)>>s.Grain*uint32(width) + (uint32(w)+s.Key[1]&mask)>>s.Grain
 }
 
 // Unchanged returns the Sample that only standardises an image.

@@ -37,6 +37,8 @@ type Config struct {
 	MSEWeight     float64 `json:"mse_weight"     toml:"mse_weight"` // of the reconstruction, beside cross-entropy
 	optim.Config
 	Augmentation data.Augmentation `json:"augmentation" toml:"augmentation"`
+	// CoarseFrom is the least [data.Contrast].Range at which Augmentation.Coarse applies.
+	CoarseFrom float64 `json:"coarse_from" toml:"coarse_from"`
 
 	Device    string    `json:"device"    toml:"device"` // auto, cpu or cuda[:N]
 	Precision Precision `json:"precision" toml:"precision"`
@@ -51,6 +53,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("--epochs is %d and must be from 1 to %d", c.Epochs, MaxEpochs)
 	case c.ValidateEvery < 0 || c.ValidateEvery > MaxEpochs:
 		return fmt.Errorf("validate_every is %d and must be from 1 to %d", c.ValidateEvery, MaxEpochs)
+	case !(c.CoarseFrom >= 0 && c.CoarseFrom <= 1):
+		return fmt.Errorf("coarse_from is %g and must be from 0 to 1", c.CoarseFrom)
 	case !(c.MSEWeight >= 0 && c.MSEWeight <= math.MaxFloat32):
 		return fmt.Errorf("mse_weight is %g and must be a finite number, 0 or more", c.MSEWeight)
 	}

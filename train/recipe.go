@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -35,43 +36,54 @@ func Preset(name string) (Config, error) {
 		return c, nil
 	}
 	c.Method, c.Schedule, c.LearningRate, c.WeightDecay = optim.AdamW, optim.OneCycle, 3e-3, 0.05
-	c.MSEWeight, c.Balanced, c.Augmentation = 10, true, data.DefaultAugmentation()
+	c.MSEWeight, c.Balanced, c.Augmentation, c.CoarseFrom = 10, true, data.DefaultAugmentation(), 0.65
 	return c, nil
 }
 
-// sizeFor returns the input size for the images at root. It is the preset's,
-// except that [Small] suits it to very small and to very faint images.
-func (c Config) sizeFor(root string, monitor Monitor) (Size, error) {
+// suitedTo fills in the input size for the images at root. It is the preset's,
+// except that [Small] suits it to very small and to very faint images. Faint
+// images also go without coarse noise, which would hide all that they show.
+func (c Config) suitedTo(root string, monitor Monitor) (Config, error) {
 	const (
-		sideUnit       = 32
-		enoughContrast = 0.085 // at the preset's size, to stand out from the recipe's noise
+		sideUnit        = 32
+		enoughDeviation = 0.085 // at the preset's size, to stand out from the recipe's noise
 	)
-	if c.Size != (Size{}) {
-		return c.Size, nil
-	}
 	spec, err := nn.Preset(c.Preset)
-	if err != nil || c.Preset != Small {
-		return Size{spec.Width, spec.Height}, err
+	if err != nil {
+		return c, err
+	}
+	usual := spec.Width
+	contrast := data.Contrast{Deviation: 1, Range: 1} // which only noise makes matter
+	if c.Augmentation.Corrupt > 0 {
+		if contrast, err = data.LowContrast(root, usual); err != nil {
+			return c, err
+		}
+	}
+	if contrast.Range < c.CoarseFrom {
+		c.Augmentation.Coarse = 0
+	}
+	if c.Size != (Size{}) || c.Preset != Small {
+		c.Size = cmp.Or(c.Size, Size{spec.Width, spec.Height})
+		return c, nil
 	}
 	width, height, err := data.TypicalSize(root)
-	usual, native := spec.Width, max(width, height)
-	if err != nil || native < usual+sideUnit || c.Augmentation.Corrupt == 0 {
-		// Enlarging twice undoes the stride of the classifier's first layer, and more adds nothing.
-		side := min(usual, max(2*native, sideUnit))
-		return Size{side, side}, err
-	}
-	contrast, err := data.LowContrast(root, usual)
 	if err != nil {
-		return Size{}, err
+		return c, err
 	}
-	// Noise is added to each input pixel, so the signal against it goes with side x contrast.
-	wanted := float64(usual) * min(max(enoughContrast/contrast, 1), 2)
-	side := sideUnit * min(int(math.Round(wanted/sideUnit)), native/sideUnit)
+	// Enlarging twice undoes the stride of the classifier's first layer, and more adds nothing.
+	native := max(width, height)
+	side := min(usual, max(2*native, sideUnit))
+	if native >= usual+sideUnit {
+		// Noise is added to each input pixel, so the signal against it goes with side x contrast.
+		wanted := float64(usual) * min(max(enoughDeviation/contrast.Deviation, 1), 2)
+		side = sideUnit * min(int(math.Round(wanted/sideUnit)), native/sideUnit)
+	}
 	if side > usual {
 		monitor.Note(fmt.Sprintf("the images are faint (contrast %.3f), so the input is %dx%[2]d to withstand noise; --size %d trains faster",
-			contrast, side, usual))
+			contrast.Deviation, side, usual))
 	}
-	return Size{side, side}, nil
+	c.Size = Size{side, side}
+	return c, nil
 }
 
 // withLengthFor fills in Epochs and ValidateEvery for a number of training

@@ -43,7 +43,7 @@ func Start(ctx context.Context, root, dir string, c Config, o Options) (result R
 		return Result{}, err
 	}
 	s.Version, s.Asked, s.Changes = Version, c, []Change{}
-	if c.Size, err = c.sizeFor(root, s.monitor); err != nil {
+	if c, err = c.suitedTo(root, s.monitor); err != nil {
 		return Result{}, err
 	}
 	// A model that cannot be built is refused before the images are decoded.

@@ -108,8 +108,12 @@ func TestSmallSuitsItsSizeToTheImages(t *testing.T) {
 		}
 		f.config, _ = train.Preset(train.Small)
 		f.config.Device, f.config.Width, f.config.Batch = "cpu", 1, 1
-		if size := f.start(1).Config.Size; size != (train.Size{Width: c.want, Height: c.want}) {
-			t.Errorf("%+v: trained at %v", c, size)
+		suited := f.start(1).Config
+		if suited.Size != (train.Size{Width: c.want, Height: c.want}) {
+			t.Errorf("%+v: trained at %v", c, suited.Size)
+		}
+		if coarse := suited.Augmentation.Coarse > 0; coarse != (c.swing == 200) {
+			t.Errorf("%+v: coarse noise is %v", c, coarse)
 		}
 	}
 }

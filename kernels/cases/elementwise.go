@@ -84,6 +84,7 @@ func randomSample(m *Maker, s kernels.Shape, noise kernels.Noise) kernels.Sample
 		Warp: [6]float32{near(1, 0.2), near(0, 0.3), near(0, float64(s.W)/4), near(0, 0.3), near(1, 0.2), near(0, float64(s.H)/4)},
 		Gain: near(1, 0.4), Shift: near(0, 0.2),
 		Noise: noise, Level: float32(m.between(0.1, 0.5)), Key: [2]uint32{m.Rand.Uint32(), m.Rand.Uint32()},
+		Grain: uint32(max(m.Rand.IntN(6)-2, 0)),
 	}
 }
 

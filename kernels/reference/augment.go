@@ -14,7 +14,7 @@ func augment(op *kernels.Augment) {
 		x := float64(s.Warp[0])*float64(w) + float64(s.Warp[1])*float64(h) + float64(s.Warp[2])
 		y := float64(s.Warp[3])*float64(w) + float64(s.Warp[4])*float64(h) + float64(s.Warp[5])
 		var u [4]float64
-		for i, word := range kernels.Philox(s.Key, [4]uint32{uint32(h*input.W + w)}) {
+		for i, word := range kernels.Philox(s.Key, [4]uint32{s.Cell(h, w, input.W)}) {
 			u[i] = float64(kernels.Unit(word))
 		}
 		for c := range input.C {

@@ -58,7 +58,12 @@ struct Sample {
   float warp[6], gain, shift;
   int noise;
   float level;
-  uint32_t key[2];
+  uint32_t key[2], grain;
+
+  DEVICE uint32_t cell(int row, int col, int width) const {
+    uint32_t mask = (1u << grain) - 1;
+    return ((row + (key[0] & mask)) >> grain) * width + ((col + (key[1] & mask)) >> grain);
+  }
 };
 
 struct AugmentParams {
@@ -71,9 +76,9 @@ struct AugmentParams {
 
 DEVICE float clip(float v, float top) { return fminf(fmaxf(v, 0), top); }
 
-DEVICE void corrupt(const Sample &s, int position, float (&v)[4]) {
+DEVICE void corrupt(const Sample &s, uint32_t cell, float (&v)[4]) {
   if (s.noise == NO_NOISE) return;
-  Words r = philox(s.key[0], s.key[1], position, 0, 0, 0);
+  Words r = philox(s.key[0], s.key[1], cell, 0, 0, 0);
   UNROLL for (int c = 0; c < 4; c++) {
     if (s.noise == GAUSSIAN) {
       float angle = 3.14159265358979f * (2 * unit(r.word[c | 1]) - 1);  // half a turn from the contract's
@@ -112,7 +117,7 @@ template <class T> DEVICE void augment(const AugmentParams &p) {
     store<T>(to, at.pixel, 0, out);
   };
   if (p.target.data) standardise(p.target);
-  corrupt(s, at.row * in.w + at.col, v);
+  corrupt(s, s.cell(at.row, at.col, in.w), v);
   standardise(in);
 }
 TYPED_KERNEL(augment, 256, AugmentParams)
