@@ -86,6 +86,12 @@ def gpu_rows() -> list[Row]:
         for mode in ("eager", "compiled")
         for precision in ("bf16", "tf32", "fp32")
         for preset, batch in steps
+    ] + [
+        Row("eager-odd-paper", "--preset paper --batch 5 --size 151 --width 40", 30, "bf16"),
+        Row("eager-odd-paper-norm", "--preset paper --batch 13 --size 250 --width 48 --norm batch", 30, "bf16"),
+        Row("eager-odd-small", "--preset small --batch 37 --size 131 --width 12", 100, "bf16"),
+        Row("eager-infer-paper-b1", "--preset paper --batch 1 --inference", 100, "bf16"),
+        Row("eager-infer-paper-b32", "--preset paper --batch 32 --inference", 30, "bf16"),
     ]
 
 
