@@ -48,7 +48,10 @@ func (p *planner) augment(op *kernels.Augment) {
 			if target.present() {
 				standardise(w, target, line)
 			}
-			w.noise = micro.Noise{Planes: w.warp.Planes, Pixels: input.W, Channels: input.C, First: uint32(h * input.W), Key: s.Key, Level: s.Level}
+			w.noise = micro.Noise{
+				Planes: w.warp.Planes, Pixels: input.W, Channels: input.C, Key: s.Key, Level: s.Level,
+				First: s.Cell(h, 0, input.W), Phase: s.Key[1] & (1<<s.Grain - 1), Grain: s.Grain,
+			}
 			switch s.Noise {
 			case kernels.Gaussian:
 				w.set.Gaussian(&w.noise)

@@ -29,6 +29,8 @@ func (p *planner) convolve(c *convolution, sums kernels.Tensor) {
 		p.denseTransposed(c)
 	case !c.transposed && c.Covers(c.x.Shape):
 		p.dense(c)
+	case suitsWinograd(c.Window, 99, 99) && max(c.x.C, c.y.C) <= tune("planar", 0):
+		p.planar(c)
 	case suitsWinograd(c.Window, c.x.C, c.y.C):
 		p.winograd(c)
 	default:

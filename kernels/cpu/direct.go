@@ -58,13 +58,16 @@ func (p *planner) direct(c *convolution) {
 	p.parallel(d.tasks.parts*d.panels.parts, d.run)
 }
 
-// groupCells returns the cells along a row that take the fewest instructions.
+// groupCells returns the cells along a row that take the least time. A product
+// one vector wide is limited by its loads, and costs half as much again.
 func (p *planner) groupCells(c *convolution, rowPhases int) cells {
-	cost := func(a cells) int { return a.count * a.taps * p.vectors(rowPhases*a.phases*c.y.C) }
+	cost := func(a cells) int {
+		return a.count * a.taps * max(p.vectors(rowPhases*a.phases*c.y.C), p.set.Lanes*tune("one", 3)/2)
+	}
 	best := newCells(c.Cols, c.transposed, c.y.W, 1)
 	for group := 2; ; group++ {
 		next := newCells(c.Cols, c.transposed, c.y.W, group)
-		if rowPhases*next.phases*c.y.C > p.set.Lanes {
+		if columns := rowPhases * next.phases * c.y.C; columns > p.panel(columns) {
 			return best
 		}
 		if cost(next) < cost(best) {

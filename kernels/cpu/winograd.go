@@ -35,26 +35,40 @@ type winograd struct {
 	ownU, ownV, ownM, turned, results slot
 }
 
-func (p *planner) winograd(c *convolution) {
-	g := &winograd{convolution: c, panel: p.panel(c.y.C), group: min(p.vectors(c.y.C), groupChannels)}
-	g.algorithm, g.dtype = p.algorithm(c.x, c.y.C)
-	reader := tileReader{tiling: newTiling(c.y.Shape, g.algorithm.TileWidth), x: c.x, kernel: g.algorithm.Input, top: c.Rows.Pad, left: c.Cols.Pad, halo: 2}
-	if c.transposed {
-		reader.top, reader.left = 2-reader.top, 2-reader.left
+func (p *planner) newWinograd(c *convolution, algorithm *micro.Winograd, dtype kernels.DType) *winograd {
+	g := &winograd{convolution: c, algorithm: algorithm, dtype: dtype, panel: p.panel(c.y.C), group: min(p.vectors(c.y.C), groupChannels)}
+	if !c.transposed {
+		g.turned = p.slot(9 * padded(groupChannels*4*p.set.Lanes))
 	}
+	return g
+}
+
+// padding returns that of the 3x3 convolution which c amounts to.
+func (c *convolution) padding() (top, left int) {
+	if c.transposed {
+		return 2 - c.Rows.Pad, 2 - c.Cols.Pad
+	}
+	return c.Rows.Pad, c.Cols.Pad
+}
+
+func (p *planner) winograd(c *convolution) {
+	algorithm, dtype := p.algorithm(c.x, c.y.C)
+	g := p.newWinograd(c, algorithm, dtype)
+	top, left := c.padding()
+	reader := tileReader{tiling: newTiling(c.y.Shape, algorithm.TileWidth), x: c.x, kernel: algorithm.Input, top: top, left: left, halo: 2}
 	g.arrange(p, reader.total)
 	g.tileReader = p.tileReader(reader, g.depth)
 	g.u = newDomain(g.algorithm, g.words(g.depth), 4*g.panel)
 	g.v = newDomain(g.algorithm, g.block, p.vectors(g.depth)*g.dtype.Size())
-	g.m = newDomain(g.algorithm, g.block+spareRows*min(g.block%tileRows, 1), 4*g.group)
+	g.m = newDomain(g.algorithm, max(kernels.RoundUp(g.block, 8), kernels.RoundUp(g.block, p.set.TileRows[g.panel/p.set.Lanes-1])), 4*g.group)
 	g.table = evenRows(g.block, g.v.row)
-	g.strip = max(16<<10/(micro.TileHeight*g.width*4*g.group), 1)
+	g.strip = max(tune("strip", 16)<<10/(micro.TileHeight*g.width*4*g.group), 1)
 	g.ownV, g.results = p.slot(g.v.size), p.slot(micro.TileHeight*g.strip*g.width*4*g.group)
-	if !c.transposed {
-		g.turned = p.slot(9 * padded(groupChannels*4*p.set.Lanes))
-	}
 	if g.shared {
 		g.ownM = p.slot(g.m.size)
+		if tune("inplace", 0) == 1 && g.m == g.v && c.y.C <= g.panel {
+			g.ownM = g.ownV
+		}
 		g.share(p)
 	} else {
 		g.ownM = p.slot(kernels.CeilDiv(g.outputs.largest(), g.group) * g.m.size)
@@ -72,6 +86,9 @@ func (g *winograd) arrange(p *planner, tiles int) {
 	g.shared = weights <= tune("small", 3<<20) || weights <= tune("large", 20<<20) && tiles > 256
 	if g.shared {
 		g.depth, g.block = inputs, tune("blockS", tileRows)
+		if max(inputs, outputs) <= tune("thin", 16) {
+			g.block = tune("blockT", 24)
+		}
 		if weights > tune("mid", 2<<20) {
 			g.block = tune("blockL", 2*tileRows)
 		}

@@ -43,14 +43,14 @@ func (w *worker) move(dst, src micro.Strided, to, from kernels.DType, pixels, ch
 }
 
 // transpose writes the columns of a float32 matrix as rows, in whole vectors.
+// It starts with the last, partial vectors, so dst's rows need no gaps between them.
 func (w *worker) transpose(dst, src micro.Strided, rows, cols int) {
-	for block := range (span{0, rows}).by(w.set.Lanes).each {
-		w.turn = micro.Transpose{
-			Src:  micro.Strided{At: src.Row(block.from), Stride: src.Stride},
-			Dst:  micro.Strided{At: unsafe.Add(dst.At, 4*block.from), Stride: dst.Stride},
-			Rows: block.len(), Cols: cols,
-		}
-		w.set.Transpose(&w.turn)
+	lanes := w.set.Lanes
+	for block := (span{(rows - 1) &^ (lanes - 1), rows}); block.from >= 0; block = (span{block.from - lanes, block.from}) {
+		t := &w.turn
+		t.Src.At, t.Src.Stride, t.Rows = src.Row(block.from), src.Stride, block.len()
+		t.Dst.At, t.Dst.Stride, t.Cols = unsafe.Add(dst.At, 4*block.from), dst.Stride, cols
+		w.set.Transpose(t)
 	}
 }
 

@@ -98,7 +98,8 @@ func (t *target) gather(base GP, offsets Vec) Vec {
 func (t *target) noise(field string, body func(u [4]Vec, change func(func(Vec) Vec))) {
 	t.set(t.kernel("noise"+field, micro.Noise{}, func() {
 		t.eachPixel(func(indices Vec, plane GP) {
-			u := t.philox(t.do(asm.VPADDD, t.scalar("First"), indices))
+			squares := t.do(asm.VPSRLVD, t.scalar("Grain"), t.do(asm.VPADDD, t.scalar("Phase"), indices))
+			u := t.philox(t.do(asm.VPADDD, t.scalar("First"), squares))
 			for i, word := range u {
 				u[i] = t.fma(t.do(asm.VCVTDQ2PS, t.do(asm.VPSRLD, U8(9), word)), t.number(1.0/(1<<23)), t.number(0.5/(1<<23)))
 			}

@@ -114,9 +114,13 @@ func (t *target) kernel(name string, args any, body func()) string {
 	asm.SignatureExpr("func(args *byte)")
 	t.args = asm.Load(asm.Param("args"), asm.GP64())
 	body()
+	t.leave()
+	return name
+}
+
+func (t *target) leave() {
 	asm.VZEROUPPER()
 	asm.RET()
-	return name
 }
 
 // set makes function the value of a field of micro.Set.
@@ -175,7 +179,7 @@ func (t *target) encode(fn *ir.Function) error {
 		}
 		p0 := ^dst&8<<4 | ^rm&24<<2 | ^dst&16 | 2
 		p1 := ^second&15<<3 | 4 | code.prefix
-		p2 := 0x40 | ^second&16>>1
+		p2 := uint32(instruction.Operands[0].(reg.Register).Size()) | ^second&16>>1 // the size is also its own code
 		nodes = append(nodes,
 			ir.NewComment(fmt.Sprint(instruction.Opcode, " ", numbers)),
 			&ir.Instruction{Opcode: "LONG", Operands: []Op{U32(0x62 | p0<<8 | p1<<16 | p2<<24)}},

@@ -78,10 +78,27 @@ func (t *target) reduce(dtype kernels.DType, operands string, terms func(cursor)
 	})
 }
 
+// eitherWidth makes an AVX-512 kernel use half vectors for pixels that fit in
+// one, since whole ones would straddle cache lines and overlap earlier stores.
+func (t *target) eitherWidth(body func()) func() {
+	return func() {
+		if t.wide {
+			t.lanes /= 2
+			asm.CMPQ(t.arg("Channels"), U8(t.lanes))
+			t.unless(asm.JG, func() {
+				body()
+				t.leave()
+			})
+			t.lanes *= 2
+		}
+		body()
+	}
+}
+
 func (t *target) rowKernels() {
 	for _, dtype := range t.types {
 		for _, to := range t.types {
-			t.set(t.kernel("move"+typeName(dtype)+"To"+typeName(to), micro.Rows{}, func() { t.move(dtype, to) }), "Move[%d][%d]", int(dtype), int(to))
+			t.set(t.kernel("move"+typeName(dtype)+"To"+typeName(to), micro.Rows{}, t.eitherWidth(func() { t.move(dtype, to) })), "Move[%d][%d]", int(dtype), int(to))
 		}
 		for _, k := range []struct {
 			field string
@@ -97,7 +114,7 @@ func (t *target) rowKernels() {
 			{"MaxPool", micro.Pool{}, t.maxPool},
 			{"AveragePool", micro.Pool{}, t.averagePool},
 		} {
-			t.set(t.kernel("rows"+k.field+typeName(dtype), k.args, func() { k.write(dtype) }), "%s[%d]", k.field, int(dtype))
+			t.set(t.kernel("rows"+k.field+typeName(dtype), k.args, t.eitherWidth(func() { k.write(dtype) })), "%s[%d]", k.field, int(dtype))
 		}
 	}
 }
@@ -107,8 +124,7 @@ func (t *target) move(from, to kernels.DType) {
 	asm.TESTQ(flags, flags)
 	t.unless(asm.JNZ, func() {
 		t.elementwise(to, "XY", func(c cursor) { c.put(t.load(c.at("X", from), from)) })
-		asm.VZEROUPPER()
-		asm.RET()
+		t.leave()
 	})
 	bias, zero := integer(t.arg("Params.At")), t.zero()
 	t.elementwise(to, "XYPQ", func(c cursor) {

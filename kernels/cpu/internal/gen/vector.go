@@ -19,10 +19,18 @@ const (
 )
 
 func (t *target) vec() Vec {
-	if t.wide {
+	if t.lanes == 16 {
 		return asm.ZMM()
 	}
 	return asm.YMM()
+}
+
+// half returns a register half as wide as a vector.
+func (t *target) half() Vec {
+	if t.lanes == 16 {
+		return asm.YMM()
+	}
+	return asm.XMM()
 }
 
 func (t *target) bytes() int { return 4 * t.lanes }
@@ -137,7 +145,7 @@ func (t *target) store(v Vec, at Mem, dtype kernels.DType, mask Op) {
 	}
 	switch {
 	case dtype == kernels.BF16:
-		operands[0] = asm.YMM()
+		operands[0] = t.half()
 		bf16("VCVTNEPS2BF16", operands[0], v)
 		asm.VMOVDQU16(operands...)
 	case t.wide || mask == nil:
@@ -158,18 +166,20 @@ func bf16(opcode string, dst Op, sources ...Op) {
 
 // upperHalf returns the upper lanes of v in a register half as wide.
 func (t *target) upperHalf(v Vec) Op {
-	if t.wide {
-		half := asm.YMM()
+	half := t.half()
+	switch {
+	case t.lanes == 16:
 		asm.VEXTRACTF64X4(U8(1), v, half)
-		return half
+	case t.wide:
+		asm.VEXTRACTF32X4(U8(1), v, half)
+	default:
+		asm.VEXTRACTF128(U8(1), v, half)
 	}
-	half := asm.XMM()
-	asm.VEXTRACTF128(U8(1), v, half)
 	return half
 }
 
 func (t *target) lowerHalf(v Vec) Op {
-	if t.wide {
+	if t.lanes == 16 {
 		return v.AsY()
 	}
 	return v.AsX()

@@ -48,15 +48,16 @@ func limit(x, most float32) float32 {
 type Noise struct {
 	Planes           Strided // with room for kernels.MaxImageChannels
 	Pixels, Channels int
-	First            uint32 // the counter of the first pixel
-	Key              [2]uint32
-	Level            float32
+	// Pixel i has the counter First + (i + Phase)>>Grain.
+	First, Phase, Grain uint32
+	Key                 [2]uint32
+	Level               float32
 }
 
 func (n *Noise) corrupt(change func(v float32, u [4]float32, c int) float32) {
 	for i := range n.Pixels {
 		var u [4]float32
-		for j, word := range kernels.Philox(n.Key, [4]uint32{n.First + uint32(i)}) {
+		for j, word := range kernels.Philox(n.Key, [4]uint32{n.First + (uint32(i)+n.Phase)>>n.Grain}) {
 			u[j] = kernels.Unit(word)
 		}
 		for c := range n.Channels {

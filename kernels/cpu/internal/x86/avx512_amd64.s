@@ -7243,18 +7243,155 @@ l3:
 	RET
 
 // func moveF32ToF32AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL
 TEXT ·moveF32ToF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
 	MOVQ         112(AX), CX
 	TESTQ        CX, CX
-	JNZ          l1
+	JNZ          l2
+	MOVQ         8(AX), CX
+	MOVQ         8(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         8(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         16(AX), BX
+	MOVQ         32(AX), SI
+	MOVQ         (AX), DI
+
+l3:
+	MOVQ $0x00000000, R8
+	CMPQ R8, DX
+	JGE  l4
+
+l5:
+	VMOVUPS (BX)(R8*4), Y0
+	VMOVUPS Y0, (SI)(R8*4)
+	ADDQ    $0x08, R8
+	CMPQ    R8, DX
+	JL      l5
+
+l4:
+	CMPQ    R8, CX
+	JGE     l6
+	VMOVUPS (BX)(R8*4), Y0
+	VMOVUPS Y0, K1, (SI)(R8*4)
+
+l6:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	DECQ DI
+	JNZ  l3
+	VZEROUPPER
+	RET
+
+l2:
+	MOVQ         80(AX), DX
+	VXORPS       Y0, Y0, Y0
+	MOVQ         8(AX), BX
+	MOVQ         8(AX), SI
+	ANDQ         $-8, SI
+	MOVQ         8(AX), DI
+	SUBQ         SI, DI
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        DI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         16(AX), DI
+	MOVQ         32(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         64(AX), R10
+	MOVQ         (AX), R11
+
+l7:
+	MOVQ $0x00000000, R12
+	CMPQ R12, SI
+	JGE  l8
+
+l9:
+	VMOVUPS (DI)(R12*4), Y1
+	TESTQ   $0x00000001, CX
+	JZ      l10
+	VADDPS  (DX)(R12*4), Y1, Y1
+
+l10:
+	TESTQ   $0x00000002, CX
+	JZ      l11
+	VMOVUPS (R9)(R12*4), Y2
+	VADDPS  Y2, Y1, Y1
+
+l11:
+	TESTQ  $0x00000004, CX
+	JZ     l12
+	VMAXPS Y1, Y0, Y1
+
+l12:
+	TESTQ     $0x00000008, CX
+	JZ        l13
+	VMOVUPS   (R10)(R12*4), Y2
+	VCMPPS    $0x16, Y0, Y2, K2
+	VMOVAPS.Z Y1, K2, Y1
+
+l13:
+	VMOVUPS Y1, (R8)(R12*4)
+	ADDQ    $0x08, R12
+	CMPQ    R12, SI
+	JL      l9
+
+l8:
+	CMPQ    R12, BX
+	JGE     l14
+	VMOVUPS (DI)(R12*4), Y1
+	TESTQ   $0x00000001, CX
+	JZ      l15
+	VADDPS  (DX)(R12*4), Y1, Y1
+
+l15:
+	TESTQ   $0x00000002, CX
+	JZ      l16
+	VMOVUPS (R9)(R12*4), Y2
+	VADDPS  Y2, Y1, Y1
+
+l16:
+	TESTQ  $0x00000004, CX
+	JZ     l17
+	VMAXPS Y1, Y0, Y1
+
+l17:
+	TESTQ     $0x00000008, CX
+	JZ        l18
+	VMOVUPS   (R10)(R12*4), Y2
+	VCMPPS    $0x16, Y0, Y2, K2
+	VMOVAPS.Z Y1, K2, Y1
+
+l18:
+	VMOVUPS Y1, K1, (R8)(R12*4)
+
+l14:
+	ADDQ 24(AX), DI
+	ADDQ 40(AX), R8
+	ADDQ 56(AX), R9
+	ADDQ 72(AX), R10
+	DECQ R11
+	JNZ  l7
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ         112(AX), CX
+	TESTQ        CX, CX
+	JNZ          l19
 	MOVQ         8(AX), CX
 	MOVQ         8(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         8(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        BX, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     Z0, Z1, K1
@@ -7262,33 +7399,33 @@ TEXT ·moveF32ToF32AVX512(SB), $0-8
 	MOVQ         32(AX), SI
 	MOVQ         (AX), DI
 
-l2:
+l20:
 	MOVQ $0x00000000, R8
 	CMPQ R8, DX
-	JGE  l3
+	JGE  l21
 
-l4:
+l22:
 	VMOVUPS (BX)(R8*4), Z0
 	VMOVUPS Z0, (SI)(R8*4)
 	ADDQ    $0x10, R8
 	CMPQ    R8, DX
-	JL      l4
+	JL      l22
 
-l3:
+l21:
 	CMPQ    R8, CX
-	JGE     l5
+	JGE     l23
 	VMOVUPS (BX)(R8*4), Z0
 	VMOVUPS Z0, K1, (SI)(R8*4)
 
-l5:
+l23:
 	ADDQ 24(AX), BX
 	ADDQ 40(AX), SI
 	DECQ DI
-	JNZ  l2
+	JNZ  l20
 	VZEROUPPER
 	RET
 
-l1:
+l19:
 	MOVQ         80(AX), DX
 	VXORPS       Z0, Z0, Z0
 	MOVQ         8(AX), BX
@@ -7296,7 +7433,7 @@ l1:
 	ANDQ         $-16, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        DI, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -7306,77 +7443,77 @@ l1:
 	MOVQ         64(AX), R10
 	MOVQ         (AX), R11
 
-l6:
+l24:
 	MOVQ $0x00000000, R12
 	CMPQ R12, SI
-	JGE  l7
+	JGE  l25
 
-l8:
+l26:
 	VMOVUPS (DI)(R12*4), Z1
 	TESTQ   $0x00000001, CX
-	JZ      l9
+	JZ      l27
 	VADDPS  (DX)(R12*4), Z1, Z1
 
-l9:
+l27:
 	TESTQ   $0x00000002, CX
-	JZ      l10
+	JZ      l28
 	VMOVUPS (R9)(R12*4), Z2
 	VADDPS  Z2, Z1, Z1
 
-l10:
+l28:
 	TESTQ  $0x00000004, CX
-	JZ     l11
+	JZ     l29
 	VMAXPS Z1, Z0, Z1
 
-l11:
+l29:
 	TESTQ     $0x00000008, CX
-	JZ        l12
+	JZ        l30
 	VMOVUPS   (R10)(R12*4), Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l12:
+l30:
 	VMOVUPS Z1, (R8)(R12*4)
 	ADDQ    $0x10, R12
 	CMPQ    R12, SI
-	JL      l8
+	JL      l26
 
-l7:
+l25:
 	CMPQ    R12, BX
-	JGE     l13
+	JGE     l31
 	VMOVUPS (DI)(R12*4), Z1
 	TESTQ   $0x00000001, CX
-	JZ      l14
+	JZ      l32
 	VADDPS  (DX)(R12*4), Z1, Z1
 
-l14:
+l32:
 	TESTQ   $0x00000002, CX
-	JZ      l15
+	JZ      l33
 	VMOVUPS (R9)(R12*4), Z2
 	VADDPS  Z2, Z1, Z1
 
-l15:
+l33:
 	TESTQ  $0x00000004, CX
-	JZ     l16
+	JZ     l34
 	VMAXPS Z1, Z0, Z1
 
-l16:
+l34:
 	TESTQ     $0x00000008, CX
-	JZ        l17
+	JZ        l35
 	VMOVUPS   (R10)(R12*4), Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l17:
+l35:
 	VMOVUPS Z1, K1, (R8)(R12*4)
 
-l13:
+l31:
 	ADDQ 24(AX), DI
 	ADDQ 40(AX), R8
 	ADDQ 56(AX), R9
 	ADDQ 72(AX), R10
 	DECQ R11
-	JNZ  l6
+	JNZ  l24
 	VZEROUPPER
 	RET
 
@@ -7388,29 +7525,194 @@ DATA table14<>+16(SB)/4, $0x00000004
 DATA table14<>+20(SB)/4, $0x00000005
 DATA table14<>+24(SB)/4, $0x00000006
 DATA table14<>+28(SB)/4, $0x00000007
-DATA table14<>+32(SB)/4, $0x00000008
-DATA table14<>+36(SB)/4, $0x00000009
-DATA table14<>+40(SB)/4, $0x0000000a
-DATA table14<>+44(SB)/4, $0x0000000b
-DATA table14<>+48(SB)/4, $0x0000000c
-DATA table14<>+52(SB)/4, $0x0000000d
-DATA table14<>+56(SB)/4, $0x0000000e
-DATA table14<>+60(SB)/4, $0x0000000f
-GLOBL table14<>(SB), RODATA|NOPTR, $64
+GLOBL table14<>(SB), RODATA|NOPTR, $32
+
+DATA table15<>+0(SB)/4, $0x00000000
+DATA table15<>+4(SB)/4, $0x00000001
+DATA table15<>+8(SB)/4, $0x00000002
+DATA table15<>+12(SB)/4, $0x00000003
+DATA table15<>+16(SB)/4, $0x00000004
+DATA table15<>+20(SB)/4, $0x00000005
+DATA table15<>+24(SB)/4, $0x00000006
+DATA table15<>+28(SB)/4, $0x00000007
+DATA table15<>+32(SB)/4, $0x00000008
+DATA table15<>+36(SB)/4, $0x00000009
+DATA table15<>+40(SB)/4, $0x0000000a
+DATA table15<>+44(SB)/4, $0x0000000b
+DATA table15<>+48(SB)/4, $0x0000000c
+DATA table15<>+52(SB)/4, $0x0000000d
+DATA table15<>+56(SB)/4, $0x0000000e
+DATA table15<>+60(SB)/4, $0x0000000f
+GLOBL table15<>(SB), RODATA|NOPTR, $64
 
 // func moveF32ToBF16AVX512(args *byte)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL
 TEXT ·moveF32ToBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
 	MOVQ         112(AX), CX
 	TESTQ        CX, CX
-	JNZ          l1
+	JNZ          l2
+	MOVQ         8(AX), CX
+	MOVQ         8(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         8(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         16(AX), BX
+	MOVQ         32(AX), SI
+	MOVQ         (AX), DI
+
+l3:
+	MOVQ $0x00000000, R8
+	CMPQ R8, DX
+	JGE  l4
+
+l5:
+	VMOVUPS (BX)(R8*4), Y0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x287ef262
+	WORD      $0xc072
+	VMOVDQU16 X0, (SI)(R8*2)
+	ADDQ      $0x08, R8
+	CMPQ      R8, DX
+	JL        l5
+
+l4:
+	CMPQ    R8, CX
+	JGE     l6
+	VMOVUPS (BX)(R8*4), Y0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x287ef262
+	WORD      $0xc072
+	VMOVDQU16 X0, K1, (SI)(R8*2)
+
+l6:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	DECQ DI
+	JNZ  l3
+	VZEROUPPER
+	RET
+
+l2:
+	MOVQ         80(AX), DX
+	VXORPS       Y0, Y0, Y0
+	MOVQ         8(AX), BX
+	MOVQ         8(AX), SI
+	ANDQ         $-8, SI
+	MOVQ         8(AX), DI
+	SUBQ         SI, DI
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        DI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         16(AX), DI
+	MOVQ         32(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         64(AX), R10
+	MOVQ         (AX), R11
+
+l7:
+	MOVQ $0x00000000, R12
+	CMPQ R12, SI
+	JGE  l8
+
+l9:
+	VMOVUPS (DI)(R12*4), Y1
+	TESTQ   $0x00000001, CX
+	JZ      l10
+	VADDPS  (DX)(R12*4), Y1, Y1
+
+l10:
+	TESTQ     $0x00000002, CX
+	JZ        l11
+	VPMOVZXWD (R9)(R12*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+l11:
+	TESTQ  $0x00000004, CX
+	JZ     l12
+	VMAXPS Y1, Y0, Y1
+
+l12:
+	TESTQ     $0x00000008, CX
+	JZ        l13
+	VPMOVZXWD (R10)(R12*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VCMPPS    $0x16, Y0, Y2, K2
+	VMOVAPS.Z Y1, K2, Y1
+
+l13:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, (R8)(R12*2)
+	ADDQ      $0x08, R12
+	CMPQ      R12, SI
+	JL        l9
+
+l8:
+	CMPQ    R12, BX
+	JGE     l14
+	VMOVUPS (DI)(R12*4), Y1
+	TESTQ   $0x00000001, CX
+	JZ      l15
+	VADDPS  (DX)(R12*4), Y1, Y1
+
+l15:
+	TESTQ     $0x00000002, CX
+	JZ        l16
+	VPMOVZXWD (R9)(R12*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+l16:
+	TESTQ  $0x00000004, CX
+	JZ     l17
+	VMAXPS Y1, Y0, Y1
+
+l17:
+	TESTQ     $0x00000008, CX
+	JZ        l18
+	VPMOVZXWD (R10)(R12*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VCMPPS    $0x16, Y0, Y2, K2
+	VMOVAPS.Z Y1, K2, Y1
+
+l18:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, K1, (R8)(R12*2)
+
+l14:
+	ADDQ 24(AX), DI
+	ADDQ 40(AX), R8
+	ADDQ 56(AX), R9
+	ADDQ 72(AX), R10
+	DECQ R11
+	JNZ  l7
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ         112(AX), CX
+	TESTQ        CX, CX
+	JNZ          l19
 	MOVQ         8(AX), CX
 	MOVQ         8(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         8(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        BX, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     Z0, Z1, K1
@@ -7418,12 +7720,12 @@ TEXT ·moveF32ToBF16AVX512(SB), $0-8
 	MOVQ         32(AX), SI
 	MOVQ         (AX), DI
 
-l2:
+l20:
 	MOVQ $0x00000000, R8
 	CMPQ R8, DX
-	JGE  l3
+	JGE  l21
 
-l4:
+l22:
 	VMOVUPS (BX)(R8*4), Z0
 
 	// VCVTNEPS2BF16 [0 0]
@@ -7432,11 +7734,11 @@ l4:
 	VMOVDQU16 Y0, (SI)(R8*2)
 	ADDQ      $0x10, R8
 	CMPQ      R8, DX
-	JL        l4
+	JL        l22
 
-l3:
+l21:
 	CMPQ    R8, CX
-	JGE     l5
+	JGE     l23
 	VMOVUPS (BX)(R8*4), Z0
 
 	// VCVTNEPS2BF16 [0 0]
@@ -7444,15 +7746,15 @@ l3:
 	WORD      $0xc072
 	VMOVDQU16 Y0, K1, (SI)(R8*2)
 
-l5:
+l23:
 	ADDQ 24(AX), BX
 	ADDQ 40(AX), SI
 	DECQ DI
-	JNZ  l2
+	JNZ  l20
 	VZEROUPPER
 	RET
 
-l1:
+l19:
 	MOVQ         80(AX), DX
 	VXORPS       Z0, Z0, Z0
 	MOVQ         8(AX), BX
@@ -7460,7 +7762,7 @@ l1:
 	ANDQ         $-16, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        DI, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -7470,94 +7772,150 @@ l1:
 	MOVQ         64(AX), R10
 	MOVQ         (AX), R11
 
-l6:
+l24:
 	MOVQ $0x00000000, R12
 	CMPQ R12, SI
-	JGE  l7
+	JGE  l25
 
-l8:
+l26:
 	VMOVUPS (DI)(R12*4), Z1
 	TESTQ   $0x00000001, CX
-	JZ      l9
+	JZ      l27
 	VADDPS  (DX)(R12*4), Z1, Z1
 
-l9:
+l27:
 	TESTQ     $0x00000002, CX
-	JZ        l10
+	JZ        l28
 	VPMOVZXWD (R9)(R12*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VADDPS    Z2, Z1, Z1
 
-l10:
+l28:
 	TESTQ  $0x00000004, CX
-	JZ     l11
+	JZ     l29
 	VMAXPS Z1, Z0, Z1
 
-l11:
+l29:
 	TESTQ     $0x00000008, CX
-	JZ        l12
+	JZ        l30
 	VPMOVZXWD (R10)(R12*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l12:
+l30:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
 	VMOVDQU16 Y1, (R8)(R12*2)
 	ADDQ      $0x10, R12
 	CMPQ      R12, SI
-	JL        l8
+	JL        l26
 
-l7:
+l25:
 	CMPQ    R12, BX
-	JGE     l13
+	JGE     l31
 	VMOVUPS (DI)(R12*4), Z1
 	TESTQ   $0x00000001, CX
-	JZ      l14
+	JZ      l32
 	VADDPS  (DX)(R12*4), Z1, Z1
 
-l14:
+l32:
 	TESTQ     $0x00000002, CX
-	JZ        l15
+	JZ        l33
 	VPMOVZXWD (R9)(R12*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VADDPS    Z2, Z1, Z1
 
-l15:
+l33:
 	TESTQ  $0x00000004, CX
-	JZ     l16
+	JZ     l34
 	VMAXPS Z1, Z0, Z1
 
-l16:
+l34:
 	TESTQ     $0x00000008, CX
-	JZ        l17
+	JZ        l35
 	VPMOVZXWD (R10)(R12*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l17:
+l35:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
 	VMOVDQU16 Y1, K1, (R8)(R12*2)
 
-l13:
+l31:
 	ADDQ 24(AX), DI
 	ADDQ 40(AX), R8
 	ADDQ 56(AX), R9
 	ADDQ 72(AX), R10
 	DECQ R11
-	JNZ  l6
+	JNZ  l24
 	VZEROUPPER
 	RET
 
 // func rowsNormalizeF32AVX512(args *byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX2, AVX512F, AVX512VL, FMA3
 TEXT ·rowsNormalizeF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	VBROADCASTSS 124(AX), Y0
+	MOVQ         80(AX), CX
+	MOVQ         CX, DX
+	ADDQ         88(AX), DX
+	MOVQ         DX, BX
+	ADDQ         88(AX), BX
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-8, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         16(AX), R8
+	MOVQ         32(AX), R9
+	MOVQ         (AX), R10
+
+l2:
+	MOVQ $0x00000000, R11
+	CMPQ R11, DI
+	JGE  l3
+
+l4:
+	VMOVUPS     (R8)(R11*4), Y1
+	VSUBPS      (CX)(R11*4), Y1, Y1
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMAXPS      Y2, Y0, Y1
+	VMOVUPS     Y1, (R9)(R11*4)
+	ADDQ        $0x08, R11
+	CMPQ        R11, DI
+	JL          l4
+
+l3:
+	CMPQ        R11, SI
+	JGE         l5
+	VMOVUPS     (R8)(R11*4), Y1
+	VSUBPS      (CX)(R11*4), Y1, Y1
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMAXPS      Y2, Y0, Y1
+	VMOVUPS     Y1, K1, (R9)(R11*4)
+
+l5:
+	ADDQ 24(AX), R8
+	ADDQ 40(AX), R9
+	DECQ R10
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
 	VBROADCASTSS 124(AX), Z0
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
@@ -7569,7 +7927,7 @@ TEXT ·rowsNormalizeF32AVX512(SB), $0-8
 	ANDQ         $-16, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        R8, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -7577,12 +7935,12 @@ TEXT ·rowsNormalizeF32AVX512(SB), $0-8
 	MOVQ         32(AX), R9
 	MOVQ         (AX), R10
 
-l1:
+l6:
 	MOVQ $0x00000000, R11
 	CMPQ R11, DI
-	JGE  l2
+	JGE  l7
 
-l3:
+l8:
 	VMOVUPS     (R8)(R11*4), Z1
 	VSUBPS      (CX)(R11*4), Z1, Z1
 	VMOVUPS     (BX)(R11*4), Z2
@@ -7591,11 +7949,11 @@ l3:
 	VMOVUPS     Z1, (R9)(R11*4)
 	ADDQ        $0x10, R11
 	CMPQ        R11, DI
-	JL          l3
+	JL          l8
 
-l2:
+l7:
 	CMPQ        R11, SI
-	JGE         l4
+	JGE         l9
 	VMOVUPS     (R8)(R11*4), Z1
 	VSUBPS      (CX)(R11*4), Z1, Z1
 	VMOVUPS     (BX)(R11*4), Z2
@@ -7603,18 +7961,92 @@ l2:
 	VMAXPS      Z2, Z0, Z1
 	VMOVUPS     Z1, K1, (R9)(R11*4)
 
-l4:
+l9:
 	ADDQ 24(AX), R8
 	ADDQ 40(AX), R9
 	DECQ R10
-	JNZ  l1
+	JNZ  l6
 	VZEROUPPER
 	RET
 
 // func rowsNormGradF32AVX512(args *byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX2, AVX512F, AVX512VL, FMA3
 TEXT ·rowsNormGradF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	VBROADCASTSS 124(AX), Y0
+	MOVQ         80(AX), CX
+	MOVQ         CX, DX
+	ADDQ         88(AX), DX
+	MOVQ         DX, BX
+	ADDQ         88(AX), BX
+	MOVQ         BX, SI
+	ADDQ         88(AX), SI
+	MOVQ         SI, DI
+	ADDQ         88(AX), DI
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         16(AX), R10
+	MOVQ         32(AX), R11
+	MOVQ         48(AX), R12
+	MOVQ         (AX), R13
+
+l2:
+	MOVQ $0x00000000, R14
+	CMPQ R14, R9
+	JGE  l3
+
+l4:
+	VMOVUPS     (R10)(R14*4), Y1
+	VSUBPS      (CX)(R14*4), Y1, Y1
+	VMOVUPS     (BX)(R14*4), Y2
+	VFMADD231PS (DX)(R14*4), Y1, Y2
+	VMOVUPS     (R12)(R14*4), Y3
+	VCMPPS      $0x16, Y0, Y2, K2
+	VMOVAPS.Z   Y3, K2, Y3
+	VMOVUPS     (DI)(R14*4), Y2
+	VFMADD231PS (SI)(R14*4), Y1, Y2
+	VMOVUPS     Y2, Y1
+	VFMADD231PS (DX)(R14*4), Y3, Y1
+	VMOVUPS     Y1, (R11)(R14*4)
+	ADDQ        $0x08, R14
+	CMPQ        R14, R9
+	JL          l4
+
+l3:
+	CMPQ        R14, R8
+	JGE         l5
+	VMOVUPS     (R10)(R14*4), Y1
+	VSUBPS      (CX)(R14*4), Y1, Y1
+	VMOVUPS     (BX)(R14*4), Y2
+	VFMADD231PS (DX)(R14*4), Y1, Y2
+	VMOVUPS     (R12)(R14*4), Y3
+	VCMPPS      $0x16, Y0, Y2, K2
+	VMOVAPS.Z   Y3, K2, Y3
+	VMOVUPS     (DI)(R14*4), Y2
+	VFMADD231PS (SI)(R14*4), Y1, Y2
+	VMOVUPS     Y2, Y1
+	VFMADD231PS (DX)(R14*4), Y3, Y1
+	VMOVUPS     Y1, K1, (R11)(R14*4)
+
+l5:
+	ADDQ 24(AX), R10
+	ADDQ 40(AX), R11
+	ADDQ 56(AX), R12
+	DECQ R13
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
 	VBROADCASTSS 124(AX), Z0
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
@@ -7630,7 +8062,7 @@ TEXT ·rowsNormGradF32AVX512(SB), $0-8
 	ANDQ         $-16, R9
 	MOVQ         8(AX), R10
 	SUBQ         R9, R10
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        R10, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -7639,12 +8071,12 @@ TEXT ·rowsNormGradF32AVX512(SB), $0-8
 	MOVQ         48(AX), R12
 	MOVQ         (AX), R13
 
-l1:
+l6:
 	MOVQ $0x00000000, R14
 	CMPQ R14, R9
-	JGE  l2
+	JGE  l7
 
-l3:
+l8:
 	VMOVUPS     (R10)(R14*4), Z1
 	VSUBPS      (CX)(R14*4), Z1, Z1
 	VMOVUPS     (BX)(R14*4), Z2
@@ -7659,11 +8091,11 @@ l3:
 	VMOVUPS     Z1, (R11)(R14*4)
 	ADDQ        $0x10, R14
 	CMPQ        R14, R9
-	JL          l3
+	JL          l8
 
-l2:
+l7:
 	CMPQ        R14, R8
-	JGE         l4
+	JGE         l9
 	VMOVUPS     (R10)(R14*4), Z1
 	VSUBPS      (CX)(R14*4), Z1, Z1
 	VMOVUPS     (BX)(R14*4), Z2
@@ -7677,33 +8109,162 @@ l2:
 	VFMADD231PS (DX)(R14*4), Z3, Z1
 	VMOVUPS     Z1, K1, (R11)(R14*4)
 
-l4:
+l9:
 	ADDQ 24(AX), R10
 	ADDQ 40(AX), R11
 	ADDQ 56(AX), R12
 	DECQ R13
-	JNZ  l1
+	JNZ  l6
 	VZEROUPPER
 	RET
 
 // func rowsMomentsF32AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, FMA3
 TEXT ·rowsMomentsF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         8(AX), CX
+	MOVQ         8(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         8(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, DX
+	JGE          l2
+
+l3:
+	MOVQ   16(AX), SI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   $0x00000001, DI
+	CMPQ   DI, (AX)
+	JGE    l4
+
+l5:
+	VMOVUPS     (SI)(BX*4), Y4
+	VADDPS      Y4, Y0, Y0
+	VFMADD231PS Y4, Y4, Y1
+	ADDQ        24(AX), SI
+	VMOVUPS     (SI)(BX*4), Y4
+	VADDPS      Y4, Y2, Y2
+	VFMADD231PS Y4, Y4, Y3
+	ADDQ        24(AX), SI
+	ADDQ        $0x02, DI
+	CMPQ        DI, (AX)
+	JL          l5
+
+l4:
+	TESTQ       $0x00000001, (AX)
+	JZ          l6
+	VMOVUPS     (SI)(BX*4), Y4
+	VADDPS      Y4, Y0, Y0
+	VFMADD231PS Y4, Y4, Y1
+	ADDQ        24(AX), SI
+
+l6:
+	MOVQ          96(AX), SI
+	VADDPS        Y2, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VCVTPS2PD     X0, Y0
+	VADDPD        (SI)(BX*8), Y0, Y0
+	VMOVUPD       Y0, (SI)(BX*8)
+	VCVTPS2PD     X2, Y0
+	VADDPD        32(SI)(BX*8), Y0, Y0
+	VMOVUPD       Y0, 32(SI)(BX*8)
+	ADDQ          104(AX), SI
+	VADDPS        Y3, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (SI)(BX*8), Y0, Y0
+	VMOVUPD       Y0, (SI)(BX*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(SI)(BX*8), Y0, Y0
+	VMOVUPD       Y0, 32(SI)(BX*8)
+	ADDQ          104(AX), SI
+	ADDQ          $0x08, BX
+	CMPQ          BX, DX
+	JL            l3
+
+l2:
+	CMPQ   BX, CX
+	JGE    l7
+	MOVQ   16(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   $0x00000001, DX
+	CMPQ   DX, (AX)
+	JGE    l8
+
+l9:
+	VMOVUPS     (CX)(BX*4), Y4
+	VADDPS      Y4, Y0, Y0
+	VFMADD231PS Y4, Y4, Y1
+	ADDQ        24(AX), CX
+	VMOVUPS     (CX)(BX*4), Y4
+	VADDPS      Y4, Y2, Y2
+	VFMADD231PS Y4, Y4, Y3
+	ADDQ        24(AX), CX
+	ADDQ        $0x02, DX
+	CMPQ        DX, (AX)
+	JL          l9
+
+l8:
+	TESTQ       $0x00000001, (AX)
+	JZ          l10
+	VMOVUPS     (CX)(BX*4), Y4
+	VADDPS      Y4, Y0, Y0
+	VFMADD231PS Y4, Y4, Y1
+	ADDQ        24(AX), CX
+
+l10:
+	MOVQ          96(AX), CX
+	VADDPS        Y2, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(BX*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(BX*8)
+	VCVTPS2PD     X2, Y0
+	VADDPD        32(CX)(BX*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(BX*8)
+	ADDQ          104(AX), CX
+	VADDPS        Y3, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(BX*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(BX*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(BX*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(BX*8)
+	ADDQ          104(AX), CX
+
+l7:
+	VZEROUPPER
+	RET
+
+l1:
 	MOVQ         8(AX), CX
 	MOVQ         8(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         8(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        BX, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     Z0, Z1, K1
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, DX
-	JGE          l1
+	JGE          l11
 
-l2:
+l12:
 	MOVQ   16(AX), SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -7711,9 +8272,9 @@ l2:
 	VXORPS Z3, Z3, Z3
 	MOVQ   $0x00000001, DI
 	CMPQ   DI, (AX)
-	JGE    l3
+	JGE    l13
 
-l4:
+l14:
 	VMOVUPS     (SI)(BX*4), Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
@@ -7724,17 +8285,17 @@ l4:
 	ADDQ        24(AX), SI
 	ADDQ        $0x02, DI
 	CMPQ        DI, (AX)
-	JL          l4
+	JL          l14
 
-l3:
+l13:
 	TESTQ       $0x00000001, (AX)
-	JZ          l5
+	JZ          l15
 	VMOVUPS     (SI)(BX*4), Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), SI
 
-l5:
+l15:
 	MOVQ          96(AX), SI
 	VADDPS        Z2, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
@@ -7756,11 +8317,11 @@ l5:
 	ADDQ          104(AX), SI
 	ADDQ          $0x10, BX
 	CMPQ          BX, DX
-	JL            l2
+	JL            l12
 
-l1:
+l11:
 	CMPQ   BX, CX
-	JGE    l6
+	JGE    l16
 	MOVQ   16(AX), CX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -7768,9 +8329,9 @@ l1:
 	VXORPS Z3, Z3, Z3
 	MOVQ   $0x00000001, DX
 	CMPQ   DX, (AX)
-	JGE    l7
+	JGE    l17
 
-l8:
+l18:
 	VMOVUPS     (CX)(BX*4), Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
@@ -7781,17 +8342,17 @@ l8:
 	ADDQ        24(AX), CX
 	ADDQ        $0x02, DX
 	CMPQ        DX, (AX)
-	JL          l8
+	JL          l18
 
-l7:
+l17:
 	TESTQ       $0x00000001, (AX)
-	JZ          l9
+	JZ          l19
 	VMOVUPS     (CX)(BX*4), Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), CX
 
-l9:
+l19:
 	MOVQ          96(AX), CX
 	VADDPS        Z2, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
@@ -7812,14 +8373,193 @@ l9:
 	VMOVUPD       Z0, 64(CX)(BX*8)
 	ADDQ          104(AX), CX
 
-l6:
+l16:
 	VZEROUPPER
 	RET
 
 // func rowsNormGradSumsF32AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, FMA3
 TEXT ·rowsNormGradSumsF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	VBROADCASTSS 124(AX), Y0
+	MOVQ         80(AX), CX
+	MOVQ         CX, DX
+	ADDQ         88(AX), DX
+	MOVQ         DX, BX
+	ADDQ         88(AX), BX
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-8, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l3:
+	MOVQ   16(AX), R9
+	MOVQ   48(AX), R10
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   $0x00000001, R11
+	CMPQ   R11, (AX)
+	JGE    l4
+
+l5:
+	VMOVUPS     (R9)(R8*4), Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (R10)(R8*4), Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y1, Y1
+	VFMADD231PS Y7, Y5, Y2
+	ADDQ        24(AX), R9
+	ADDQ        56(AX), R10
+	VMOVUPS     (R9)(R8*4), Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (R10)(R8*4), Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y3, Y3
+	VFMADD231PS Y7, Y5, Y4
+	ADDQ        24(AX), R9
+	ADDQ        56(AX), R10
+	ADDQ        $0x02, R11
+	CMPQ        R11, (AX)
+	JL          l5
+
+l4:
+	TESTQ       $0x00000001, (AX)
+	JZ          l6
+	VMOVUPS     (R9)(R8*4), Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (R10)(R8*4), Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y1, Y1
+	VFMADD231PS Y7, Y5, Y2
+	ADDQ        24(AX), R9
+	ADDQ        56(AX), R10
+
+l6:
+	MOVQ          96(AX), R9
+	VADDPS        Y3, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X3
+	VCVTPS2PD     X1, Y1
+	VADDPD        (R9)(R8*8), Y1, Y1
+	VMOVUPD       Y1, (R9)(R8*8)
+	VCVTPS2PD     X3, Y1
+	VADDPD        32(R9)(R8*8), Y1, Y1
+	VMOVUPD       Y1, 32(R9)(R8*8)
+	ADDQ          104(AX), R9
+	VADDPS        Y4, Y2, Y1
+	VEXTRACTF32X4 $0x01, Y1, X2
+	VCVTPS2PD     X1, Y1
+	VADDPD        (R9)(R8*8), Y1, Y1
+	VMOVUPD       Y1, (R9)(R8*8)
+	VCVTPS2PD     X2, Y1
+	VADDPD        32(R9)(R8*8), Y1, Y1
+	VMOVUPD       Y1, 32(R9)(R8*8)
+	ADDQ          104(AX), R9
+	ADDQ          $0x08, R8
+	CMPQ          R8, DI
+	JL            l3
+
+l2:
+	CMPQ   R8, SI
+	JGE    l7
+	MOVQ   16(AX), SI
+	MOVQ   48(AX), DI
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   $0x00000001, R9
+	CMPQ   R9, (AX)
+	JGE    l8
+
+l9:
+	VMOVUPS     (SI)(R8*4), Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (DI)(R8*4), Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y1, Y1
+	VFMADD231PS Y7, Y5, Y2
+	ADDQ        24(AX), SI
+	ADDQ        56(AX), DI
+	VMOVUPS     (SI)(R8*4), Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (DI)(R8*4), Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y3, Y3
+	VFMADD231PS Y7, Y5, Y4
+	ADDQ        24(AX), SI
+	ADDQ        56(AX), DI
+	ADDQ        $0x02, R9
+	CMPQ        R9, (AX)
+	JL          l9
+
+l8:
+	TESTQ       $0x00000001, (AX)
+	JZ          l10
+	VMOVUPS     (SI)(R8*4), Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (DI)(R8*4), Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y1, Y1
+	VFMADD231PS Y7, Y5, Y2
+	ADDQ        24(AX), SI
+	ADDQ        56(AX), DI
+
+l10:
+	MOVQ          96(AX), CX
+	VADDPS        Y3, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(R8*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(R8*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(R8*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(R8*8)
+	ADDQ          104(AX), CX
+	VADDPS        Y4, Y2, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(R8*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(R8*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(R8*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(R8*8)
+	ADDQ          104(AX), CX
+
+l7:
+	VZEROUPPER
+	RET
+
+l1:
 	VBROADCASTSS 124(AX), Z0
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
@@ -7831,15 +8571,15 @@ TEXT ·rowsNormGradSumsF32AVX512(SB), $0-8
 	ANDQ         $-16, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        R8, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, DI
-	JGE          l1
+	JGE          l11
 
-l2:
+l12:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
 	VXORPS Z1, Z1, Z1
@@ -7848,9 +8588,9 @@ l2:
 	VXORPS Z4, Z4, Z4
 	MOVQ   $0x00000001, R11
 	CMPQ   R11, (AX)
-	JGE    l3
+	JGE    l13
 
-l4:
+l14:
 	VMOVUPS     (R9)(R8*4), Z5
 	VSUBPS      (CX)(R8*4), Z5, Z5
 	VMOVUPS     (BX)(R8*4), Z6
@@ -7875,11 +8615,11 @@ l4:
 	ADDQ        56(AX), R10
 	ADDQ        $0x02, R11
 	CMPQ        R11, (AX)
-	JL          l4
+	JL          l14
 
-l3:
+l13:
 	TESTQ       $0x00000001, (AX)
-	JZ          l5
+	JZ          l15
 	VMOVUPS     (R9)(R8*4), Z5
 	VSUBPS      (CX)(R8*4), Z5, Z5
 	VMOVUPS     (BX)(R8*4), Z6
@@ -7892,7 +8632,7 @@ l3:
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 
-l5:
+l15:
 	MOVQ          96(AX), R9
 	VADDPS        Z3, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y3
@@ -7914,11 +8654,11 @@ l5:
 	ADDQ          104(AX), R9
 	ADDQ          $0x10, R8
 	CMPQ          R8, DI
-	JL            l2
+	JL            l12
 
-l1:
+l11:
 	CMPQ   R8, SI
-	JGE    l6
+	JGE    l16
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
 	VXORPS Z1, Z1, Z1
@@ -7927,9 +8667,9 @@ l1:
 	VXORPS Z4, Z4, Z4
 	MOVQ   $0x00000001, R9
 	CMPQ   R9, (AX)
-	JGE    l7
+	JGE    l17
 
-l8:
+l18:
 	VMOVUPS     (SI)(R8*4), Z5
 	VSUBPS      (CX)(R8*4), Z5, Z5
 	VMOVUPS     (BX)(R8*4), Z6
@@ -7954,11 +8694,11 @@ l8:
 	ADDQ        56(AX), DI
 	ADDQ        $0x02, R9
 	CMPQ        R9, (AX)
-	JL          l8
+	JL          l18
 
-l7:
+l17:
 	TESTQ       $0x00000001, (AX)
-	JZ          l9
+	JZ          l19
 	VMOVUPS     (SI)(R8*4), Z5
 	VSUBPS      (CX)(R8*4), Z5, Z5
 	VMOVUPS     (BX)(R8*4), Z6
@@ -7971,7 +8711,7 @@ l7:
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 
-l9:
+l19:
 	MOVQ          96(AX), CX
 	VADDPS        Z3, Z1, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
@@ -7992,14 +8732,209 @@ l9:
 	VMOVUPD       Z0, 64(CX)(R8*8)
 	ADDQ          104(AX), CX
 
-l6:
+l16:
 	VZEROUPPER
 	RET
 
 // func rowsResidualF32AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, FMA3
 TEXT ·rowsResidualF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         112(AX), CX
+	VBROADCASTSS 120(AX), Y0
+	MOVQ         8(AX), DX
+	MOVQ         8(AX), BX
+	ANDQ         $-8, BX
+	MOVQ         8(AX), SI
+	SUBQ         BX, SI
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, SI
+	CMPQ         SI, BX
+	JGE          l2
+
+l3:
+	MOVQ   16(AX), DI
+	MOVQ   32(AX), R8
+	MOVQ   48(AX), R9
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   $0x00000001, R10
+	CMPQ   R10, (AX)
+	JGE    l4
+
+l5:
+	VMOVUPS (DI)(SI*4), Y5
+	VMOVUPS (R9)(SI*4), Y6
+	VSUBPS  Y6, Y5, Y5
+	TESTQ   $0x00000010, CX
+	JZ      l6
+	VMULPS  Y0, Y5, Y6
+	VMOVUPS Y6, (R8)(SI*4)
+
+l6:
+	VADDPS      Y5, Y1, Y1
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        24(AX), DI
+	ADDQ        40(AX), R8
+	ADDQ        56(AX), R9
+	VMOVUPS     (DI)(SI*4), Y5
+	VMOVUPS     (R9)(SI*4), Y6
+	VSUBPS      Y6, Y5, Y5
+	TESTQ       $0x00000010, CX
+	JZ          l7
+	VMULPS      Y0, Y5, Y6
+	VMOVUPS     Y6, (R8)(SI*4)
+
+l7:
+	VADDPS      Y5, Y3, Y3
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ        24(AX), DI
+	ADDQ        40(AX), R8
+	ADDQ        56(AX), R9
+	ADDQ        $0x02, R10
+	CMPQ        R10, (AX)
+	JL          l5
+
+l4:
+	TESTQ   $0x00000001, (AX)
+	JZ      l8
+	VMOVUPS (DI)(SI*4), Y5
+	VMOVUPS (R9)(SI*4), Y6
+	VSUBPS  Y6, Y5, Y5
+	TESTQ   $0x00000010, CX
+	JZ      l9
+	VMULPS  Y0, Y5, Y6
+	VMOVUPS Y6, (R8)(SI*4)
+
+l9:
+	VADDPS      Y5, Y1, Y1
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        24(AX), DI
+	ADDQ        40(AX), R8
+	ADDQ        56(AX), R9
+
+l8:
+	MOVQ          96(AX), DI
+	VADDPS        Y3, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X3
+	VCVTPS2PD     X1, Y1
+	VADDPD        (DI)(SI*8), Y1, Y1
+	VMOVUPD       Y1, (DI)(SI*8)
+	VCVTPS2PD     X3, Y1
+	VADDPD        32(DI)(SI*8), Y1, Y1
+	VMOVUPD       Y1, 32(DI)(SI*8)
+	ADDQ          104(AX), DI
+	VADDPS        Y4, Y2, Y1
+	VEXTRACTF32X4 $0x01, Y1, X2
+	VCVTPS2PD     X1, Y1
+	VADDPD        (DI)(SI*8), Y1, Y1
+	VMOVUPD       Y1, (DI)(SI*8)
+	VCVTPS2PD     X2, Y1
+	VADDPD        32(DI)(SI*8), Y1, Y1
+	VMOVUPD       Y1, 32(DI)(SI*8)
+	ADDQ          104(AX), DI
+	ADDQ          $0x08, SI
+	CMPQ          SI, BX
+	JL            l3
+
+l2:
+	CMPQ   SI, DX
+	JGE    l10
+	MOVQ   16(AX), DX
+	MOVQ   32(AX), BX
+	MOVQ   48(AX), DI
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   $0x00000001, R8
+	CMPQ   R8, (AX)
+	JGE    l11
+
+l12:
+	VMOVUPS (DX)(SI*4), Y5
+	VMOVUPS (DI)(SI*4), Y6
+	VSUBPS  Y6, Y5, Y5
+	TESTQ   $0x00000010, CX
+	JZ      l13
+	VMULPS  Y0, Y5, Y6
+	VMOVUPS Y6, K1, (BX)(SI*4)
+
+l13:
+	VADDPS      Y5, Y1, Y1
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), DI
+	VMOVUPS     (DX)(SI*4), Y5
+	VMOVUPS     (DI)(SI*4), Y6
+	VSUBPS      Y6, Y5, Y5
+	TESTQ       $0x00000010, CX
+	JZ          l14
+	VMULPS      Y0, Y5, Y6
+	VMOVUPS     Y6, K1, (BX)(SI*4)
+
+l14:
+	VADDPS      Y5, Y3, Y3
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), DI
+	ADDQ        $0x02, R8
+	CMPQ        R8, (AX)
+	JL          l12
+
+l11:
+	TESTQ   $0x00000001, (AX)
+	JZ      l15
+	VMOVUPS (DX)(SI*4), Y5
+	VMOVUPS (DI)(SI*4), Y6
+	VSUBPS  Y6, Y5, Y5
+	TESTQ   $0x00000010, CX
+	JZ      l16
+	VMULPS  Y0, Y5, Y0
+	VMOVUPS Y0, K1, (BX)(SI*4)
+
+l16:
+	VADDPS      Y5, Y1, Y1
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), DI
+
+l15:
+	MOVQ          96(AX), CX
+	VADDPS        Y3, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(SI*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(SI*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(SI*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(SI*8)
+	ADDQ          104(AX), CX
+	VADDPS        Y4, Y2, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(SI*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(SI*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(SI*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(SI*8)
+	ADDQ          104(AX), CX
+
+l10:
+	VZEROUPPER
+	RET
+
+l1:
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Z0
 	MOVQ         8(AX), DX
@@ -8007,15 +8942,15 @@ TEXT ·rowsResidualF32AVX512(SB), $0-8
 	ANDQ         $-16, BX
 	MOVQ         8(AX), SI
 	SUBQ         BX, SI
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        SI, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
 	MOVQ         $0x00000000, SI
 	CMPQ         SI, BX
-	JGE          l1
+	JGE          l17
 
-l2:
+l18:
 	MOVQ   16(AX), DI
 	MOVQ   32(AX), R8
 	MOVQ   48(AX), R9
@@ -8025,18 +8960,18 @@ l2:
 	VXORPS Z4, Z4, Z4
 	MOVQ   $0x00000001, R10
 	CMPQ   R10, (AX)
-	JGE    l3
+	JGE    l19
 
-l4:
+l20:
 	VMOVUPS (DI)(SI*4), Z5
 	VMOVUPS (R9)(SI*4), Z6
 	VSUBPS  Z6, Z5, Z5
 	TESTQ   $0x00000010, CX
-	JZ      l5
+	JZ      l21
 	VMULPS  Z0, Z5, Z6
 	VMOVUPS Z6, (R8)(SI*4)
 
-l5:
+l21:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DI
@@ -8046,11 +8981,11 @@ l5:
 	VMOVUPS     (R9)(SI*4), Z6
 	VSUBPS      Z6, Z5, Z5
 	TESTQ       $0x00000010, CX
-	JZ          l6
+	JZ          l22
 	VMULPS      Z0, Z5, Z6
 	VMOVUPS     Z6, (R8)(SI*4)
 
-l6:
+l22:
 	VADDPS      Z5, Z3, Z3
 	VFMADD231PS Z5, Z5, Z4
 	ADDQ        24(AX), DI
@@ -8058,27 +8993,27 @@ l6:
 	ADDQ        56(AX), R9
 	ADDQ        $0x02, R10
 	CMPQ        R10, (AX)
-	JL          l4
+	JL          l20
 
-l3:
+l19:
 	TESTQ   $0x00000001, (AX)
-	JZ      l7
+	JZ      l23
 	VMOVUPS (DI)(SI*4), Z5
 	VMOVUPS (R9)(SI*4), Z6
 	VSUBPS  Z6, Z5, Z5
 	TESTQ   $0x00000010, CX
-	JZ      l8
+	JZ      l24
 	VMULPS  Z0, Z5, Z6
 	VMOVUPS Z6, (R8)(SI*4)
 
-l8:
+l24:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DI
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
 
-l7:
+l23:
 	MOVQ          96(AX), DI
 	VADDPS        Z3, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y3
@@ -8100,11 +9035,11 @@ l7:
 	ADDQ          104(AX), DI
 	ADDQ          $0x10, SI
 	CMPQ          SI, BX
-	JL            l2
+	JL            l18
 
-l1:
+l17:
 	CMPQ   SI, DX
-	JGE    l9
+	JGE    l25
 	MOVQ   16(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   48(AX), DI
@@ -8114,18 +9049,18 @@ l1:
 	VXORPS Z4, Z4, Z4
 	MOVQ   $0x00000001, R8
 	CMPQ   R8, (AX)
-	JGE    l10
+	JGE    l26
 
-l11:
+l27:
 	VMOVUPS (DX)(SI*4), Z5
 	VMOVUPS (DI)(SI*4), Z6
 	VSUBPS  Z6, Z5, Z5
 	TESTQ   $0x00000010, CX
-	JZ      l12
+	JZ      l28
 	VMULPS  Z0, Z5, Z6
 	VMOVUPS Z6, K1, (BX)(SI*4)
 
-l12:
+l28:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DX
@@ -8135,11 +9070,11 @@ l12:
 	VMOVUPS     (DI)(SI*4), Z6
 	VSUBPS      Z6, Z5, Z5
 	TESTQ       $0x00000010, CX
-	JZ          l13
+	JZ          l29
 	VMULPS      Z0, Z5, Z6
 	VMOVUPS     Z6, K1, (BX)(SI*4)
 
-l13:
+l29:
 	VADDPS      Z5, Z3, Z3
 	VFMADD231PS Z5, Z5, Z4
 	ADDQ        24(AX), DX
@@ -8147,27 +9082,27 @@ l13:
 	ADDQ        56(AX), DI
 	ADDQ        $0x02, R8
 	CMPQ        R8, (AX)
-	JL          l11
+	JL          l27
 
-l10:
+l26:
 	TESTQ   $0x00000001, (AX)
-	JZ      l14
+	JZ      l30
 	VMOVUPS (DX)(SI*4), Z5
 	VMOVUPS (DI)(SI*4), Z6
 	VSUBPS  Z6, Z5, Z5
 	TESTQ   $0x00000010, CX
-	JZ      l15
+	JZ      l31
 	VMULPS  Z0, Z5, Z0
 	VMOVUPS Z0, K1, (BX)(SI*4)
 
-l15:
+l31:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DX
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
 
-l14:
+l30:
 	MOVQ          96(AX), CX
 	VADDPS        Z3, Z1, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
@@ -8188,14 +9123,79 @@ l14:
 	VMOVUPD       Z0, 64(CX)(SI*8)
 	ADDQ          104(AX), CX
 
-l9:
+l25:
 	VZEROUPPER
 	RET
 
 // func rowsRouteF32AVX512(args *byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX2, AVX512F, AVX512VL, FMA3
 TEXT ·rowsRouteF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         112(AX), CX
+	VBROADCASTSS 120(AX), Y0
+	VBROADCASTSS 128(AX), Y1
+	MOVQ         8(AX), DX
+	MOVQ         8(AX), BX
+	ANDQ         $-8, BX
+	MOVQ         8(AX), SI
+	SUBQ         BX, SI
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
+	MOVQ         16(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         48(AX), R8
+	MOVQ         (AX), R9
+
+l2:
+	MOVQ $0x00000000, R10
+	CMPQ R10, BX
+	JGE  l3
+
+l4:
+	VMOVUPS   (SI)(R10*4), Y2
+	TESTQ     $0x00000020, CX
+	JZ        l5
+	VPMOVZXWD (R8)(R10*2), Y3
+	VPCMPEQD  Y1, Y3, K1
+	VMOVAPS.Z Y2, K1, Y2
+
+l5:
+	VMOVUPS     (DI)(R10*4), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VMOVUPS     Y3, (DI)(R10*4)
+	ADDQ        $0x08, R10
+	CMPQ        R10, BX
+	JL          l4
+
+l3:
+	CMPQ      R10, DX
+	JGE       l6
+	VMOVUPS   (SI)(R10*4), Y2
+	TESTQ     $0x00000020, CX
+	JZ        l7
+	VPMOVZXWD (R8)(R10*2), Y3
+	VPCMPEQD  Y1, Y3, K1
+	VMOVAPS.Z Y2, K1, Y2
+
+l7:
+	VMOVUPS     (DI)(R10*4), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VMOVUPS     Y3, (DI)(R10*4)
+
+l6:
+	ADDQ 24(AX), SI
+	ADDQ 40(AX), DI
+	ADDQ 56(AX), R8
+	DECQ R9
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Z0
 	VBROADCASTSS 128(AX), Z1
@@ -8204,7 +9204,7 @@ TEXT ·rowsRouteF32AVX512(SB), $0-8
 	ANDQ         $-16, BX
 	MOVQ         8(AX), SI
 	SUBQ         BX, SI
-	VMOVUPS      table14<>+0(SB), Z2
+	VMOVUPS      table15<>+0(SB), Z2
 	VMOVQ        SI, X3
 	VPBROADCASTD X3, Z3
 	VPCMPGTD     Z2, Z3, K1
@@ -8213,63 +9213,157 @@ TEXT ·rowsRouteF32AVX512(SB), $0-8
 	MOVQ         48(AX), R8
 	MOVQ         (AX), R9
 
-l1:
+l8:
 	MOVQ $0x00000000, R10
 	CMPQ R10, BX
-	JGE  l2
+	JGE  l9
 
-l3:
+l10:
 	VMOVUPS   (SI)(R10*4), Z2
 	TESTQ     $0x00000020, CX
-	JZ        l4
+	JZ        l11
 	VPMOVZXWD (R8)(R10*2), Z3
 	VPCMPEQD  Z1, Z3, K1
 	VMOVAPS.Z Z2, K1, Z2
 
-l4:
+l11:
 	VMOVUPS     (DI)(R10*4), Z3
 	VFMADD231PS Z0, Z2, Z3
 	VMOVUPS     Z3, (DI)(R10*4)
 	ADDQ        $0x10, R10
 	CMPQ        R10, BX
-	JL          l3
+	JL          l10
 
-l2:
+l9:
 	CMPQ      R10, DX
-	JGE       l5
+	JGE       l12
 	VMOVUPS   (SI)(R10*4), Z2
 	TESTQ     $0x00000020, CX
-	JZ        l6
+	JZ        l13
 	VPMOVZXWD (R8)(R10*2), Z3
 	VPCMPEQD  Z1, Z3, K1
 	VMOVAPS.Z Z2, K1, Z2
 
-l6:
+l13:
 	VMOVUPS     (DI)(R10*4), Z3
 	VFMADD231PS Z0, Z2, Z3
 	VMOVUPS     Z3, (DI)(R10*4)
 
-l5:
+l12:
 	ADDQ 24(AX), SI
 	ADDQ 40(AX), DI
 	ADDQ 56(AX), R8
 	DECQ R9
-	JNZ  l1
+	JNZ  l8
 	VZEROUPPER
 	RET
 
 // func rowsMaxPoolF32AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL
 TEXT ·rowsMaxPoolF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
-	VBROADCASTSS table15<>+0(SB), Z0
-	VBROADCASTSS table16<>+0(SB), Z1
+	CMPQ         72(AX), $0x08
+	JG           l1
+	VBROADCASTSS table16<>+0(SB), Y0
+	VBROADCASTSS table17<>+0(SB), Y1
+	MOVQ         72(AX), CX
+	MOVQ         72(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         72(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        BX, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
+	MOVQ         (AX), BX
+	MOVQ         32(AX), SI
+	MOVQ         48(AX), DI
+	MOVQ         64(AX), R8
+
+l2:
+	MOVQ $0x00000000, R9
+	CMPQ R9, DX
+	JGE  l3
+
+l4:
+	VMOVUPS Y1, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    BX, R10
+	MOVQ    80(AX), R11
+
+l5:
+	MOVQ R10, R12
+	MOVQ 88(AX), R13
+
+l6:
+	VMOVUPS (R12)(R9*4), Y5
+	VCMPPS  $0x1e, Y2, Y5, K2
+	VMOVAPS Y4, K2, Y3
+	VMAXPS  Y2, Y5, Y2
+	VCMPPS  $0x03, Y5, Y5, K2
+	VMOVAPS Y5, K2, Y2
+	VPADDD  Y0, Y4, Y4
+	ADDQ    16(AX), R12
+	DECQ    R13
+	JNZ     l6
+	ADDQ    8(AX), R10
+	DECQ    R11
+	JNZ     l5
+	VPMOVDW Y3, (DI)(R9*2)
+	VMOVUPS Y2, (SI)(R9*4)
+	ADDQ    $0x08, R9
+	CMPQ    R9, DX
+	JL      l4
+
+l3:
+	CMPQ    R9, CX
+	JGE     l7
+	VMOVUPS Y1, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    BX, R10
+	MOVQ    80(AX), R11
+
+l8:
+	MOVQ R10, R12
+	MOVQ 88(AX), R13
+
+l9:
+	VMOVUPS (R12)(R9*4), Y5
+	VCMPPS  $0x1e, Y2, Y5, K2
+	VMOVAPS Y4, K2, Y3
+	VMAXPS  Y2, Y5, Y2
+	VCMPPS  $0x03, Y5, Y5, K2
+	VMOVAPS Y5, K2, Y2
+	VPADDD  Y0, Y4, Y4
+	ADDQ    16(AX), R12
+	DECQ    R13
+	JNZ     l9
+	ADDQ    8(AX), R10
+	DECQ    R11
+	JNZ     l8
+	VPMOVDW Y3, (DI)(R9*2)
+	VMOVUPS Y2, K1, (SI)(R9*4)
+
+l7:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	ADDQ 56(AX), DI
+	DECQ R8
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
+	VBROADCASTSS table16<>+0(SB), Z0
+	VBROADCASTSS table17<>+0(SB), Z1
 	MOVQ         72(AX), CX
 	MOVQ         72(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         72(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z2
+	VMOVUPS      table15<>+0(SB), Z2
 	VMOVQ        BX, X3
 	VPBROADCASTD X3, Z3
 	VPCMPGTD     Z2, Z3, K1
@@ -8278,23 +9372,23 @@ TEXT ·rowsMaxPoolF32AVX512(SB), $0-8
 	MOVQ         48(AX), DI
 	MOVQ         64(AX), R8
 
-l1:
+l10:
 	MOVQ $0x00000000, R9
 	CMPQ R9, DX
-	JGE  l2
+	JGE  l11
 
-l3:
+l12:
 	VMOVUPS Z1, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
 	MOVQ    BX, R10
 	MOVQ    80(AX), R11
 
-l4:
+l13:
 	MOVQ R10, R12
 	MOVQ 88(AX), R13
 
-l5:
+l14:
 	VMOVUPS (R12)(R9*4), Z5
 	VCMPPS  $0x1e, Z2, Z5, K2
 	VMOVAPS Z4, K2, Z3
@@ -8304,30 +9398,30 @@ l5:
 	VPADDD  Z0, Z4, Z4
 	ADDQ    16(AX), R12
 	DECQ    R13
-	JNZ     l5
+	JNZ     l14
 	ADDQ    8(AX), R10
 	DECQ    R11
-	JNZ     l4
+	JNZ     l13
 	VPMOVDW Z3, (DI)(R9*2)
 	VMOVUPS Z2, (SI)(R9*4)
 	ADDQ    $0x10, R9
 	CMPQ    R9, DX
-	JL      l3
+	JL      l12
 
-l2:
+l11:
 	CMPQ    R9, CX
-	JGE     l6
+	JGE     l15
 	VMOVUPS Z1, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
 	MOVQ    BX, R10
 	MOVQ    80(AX), R11
 
-l7:
+l16:
 	MOVQ R10, R12
 	MOVQ 88(AX), R13
 
-l8:
+l17:
 	VMOVUPS (R12)(R9*4), Z5
 	VCMPPS  $0x1e, Z2, Z5, K2
 	VMOVAPS Z4, K2, Z3
@@ -8337,39 +9431,118 @@ l8:
 	VPADDD  Z0, Z4, Z4
 	ADDQ    16(AX), R12
 	DECQ    R13
-	JNZ     l8
+	JNZ     l17
 	ADDQ    8(AX), R10
 	DECQ    R11
-	JNZ     l7
+	JNZ     l16
 	VPMOVDW Z3, (DI)(R9*2)
 	VMOVUPS Z2, K1, (SI)(R9*4)
 
-l6:
+l15:
 	ADDQ 24(AX), BX
 	ADDQ 40(AX), SI
 	ADDQ 56(AX), DI
 	DECQ R8
-	JNZ  l1
+	JNZ  l10
 	VZEROUPPER
 	RET
 
-DATA table15<>+0(SB)/4, $0x00000001
-GLOBL table15<>(SB), RODATA|NOPTR, $4
-
-DATA table16<>+0(SB)/4, $0xff800000
+DATA table16<>+0(SB)/4, $0x00000001
 GLOBL table16<>(SB), RODATA|NOPTR, $4
 
+DATA table17<>+0(SB)/4, $0xff800000
+GLOBL table17<>(SB), RODATA|NOPTR, $4
+
 // func rowsAveragePoolF32AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL
 TEXT ·rowsAveragePoolF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         72(AX), $0x08
+	JG           l1
+	VBROADCASTSS 96(AX), Y0
+	MOVQ         72(AX), CX
+	MOVQ         72(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         72(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         (AX), BX
+	MOVQ         32(AX), SI
+	MOVQ         48(AX), DI
+	MOVQ         64(AX), R8
+
+l2:
+	MOVQ $0x00000000, R9
+	CMPQ R9, DX
+	JGE  l3
+
+l4:
+	VXORPS Y1, Y1, Y1
+	MOVQ   BX, R10
+	MOVQ   80(AX), R11
+
+l5:
+	MOVQ R10, R12
+	MOVQ 88(AX), R13
+
+l6:
+	VMOVUPS (R12)(R9*4), Y2
+	VADDPS  Y2, Y1, Y1
+	ADDQ    16(AX), R12
+	DECQ    R13
+	JNZ     l6
+	ADDQ    8(AX), R10
+	DECQ    R11
+	JNZ     l5
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, (SI)(R9*4)
+	ADDQ    $0x08, R9
+	CMPQ    R9, DX
+	JL      l4
+
+l3:
+	CMPQ   R9, CX
+	JGE    l7
+	VXORPS Y1, Y1, Y1
+	MOVQ   BX, R10
+	MOVQ   80(AX), R11
+
+l8:
+	MOVQ R10, R12
+	MOVQ 88(AX), R13
+
+l9:
+	VMOVUPS (R12)(R9*4), Y2
+	VADDPS  Y2, Y1, Y1
+	ADDQ    16(AX), R12
+	DECQ    R13
+	JNZ     l9
+	ADDQ    8(AX), R10
+	DECQ    R11
+	JNZ     l8
+	VMULPS  Y0, Y1, Y1
+	VMOVUPS Y1, K1, (SI)(R9*4)
+
+l7:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	ADDQ 56(AX), DI
+	DECQ R8
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
 	VBROADCASTSS 96(AX), Z0
 	MOVQ         72(AX), CX
 	MOVQ         72(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         72(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        BX, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -8378,80 +9551,221 @@ TEXT ·rowsAveragePoolF32AVX512(SB), $0-8
 	MOVQ         48(AX), DI
 	MOVQ         64(AX), R8
 
-l1:
+l10:
 	MOVQ $0x00000000, R9
 	CMPQ R9, DX
-	JGE  l2
+	JGE  l11
 
-l3:
+l12:
 	VXORPS Z1, Z1, Z1
 	MOVQ   BX, R10
 	MOVQ   80(AX), R11
 
-l4:
+l13:
 	MOVQ R10, R12
 	MOVQ 88(AX), R13
 
-l5:
+l14:
 	VMOVUPS (R12)(R9*4), Z2
 	VADDPS  Z2, Z1, Z1
 	ADDQ    16(AX), R12
 	DECQ    R13
-	JNZ     l5
+	JNZ     l14
 	ADDQ    8(AX), R10
 	DECQ    R11
-	JNZ     l4
+	JNZ     l13
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, (SI)(R9*4)
 	ADDQ    $0x10, R9
 	CMPQ    R9, DX
-	JL      l3
+	JL      l12
 
-l2:
+l11:
 	CMPQ   R9, CX
-	JGE    l6
+	JGE    l15
 	VXORPS Z1, Z1, Z1
 	MOVQ   BX, R10
 	MOVQ   80(AX), R11
 
-l7:
+l16:
 	MOVQ R10, R12
 	MOVQ 88(AX), R13
 
-l8:
+l17:
 	VMOVUPS (R12)(R9*4), Z2
 	VADDPS  Z2, Z1, Z1
 	ADDQ    16(AX), R12
 	DECQ    R13
-	JNZ     l8
+	JNZ     l17
 	ADDQ    8(AX), R10
 	DECQ    R11
-	JNZ     l7
+	JNZ     l16
 	VMULPS  Z0, Z1, Z1
 	VMOVUPS Z1, K1, (SI)(R9*4)
 
-l6:
+l15:
 	ADDQ 24(AX), BX
 	ADDQ 40(AX), SI
 	ADDQ 56(AX), DI
 	DECQ R8
-	JNZ  l1
+	JNZ  l10
 	VZEROUPPER
 	RET
 
 // func moveBF16ToF32AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL
 TEXT ·moveBF16ToF32AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
 	MOVQ         112(AX), CX
 	TESTQ        CX, CX
-	JNZ          l1
+	JNZ          l2
+	MOVQ         8(AX), CX
+	MOVQ         8(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         8(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         16(AX), BX
+	MOVQ         32(AX), SI
+	MOVQ         (AX), DI
+
+l3:
+	MOVQ $0x00000000, R8
+	CMPQ R8, DX
+	JGE  l4
+
+l5:
+	VPMOVZXWD (BX)(R8*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (SI)(R8*4)
+	ADDQ      $0x08, R8
+	CMPQ      R8, DX
+	JL        l5
+
+l4:
+	CMPQ      R8, CX
+	JGE       l6
+	VPMOVZXWD (BX)(R8*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, K1, (SI)(R8*4)
+
+l6:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	DECQ DI
+	JNZ  l3
+	VZEROUPPER
+	RET
+
+l2:
+	MOVQ         80(AX), DX
+	VXORPS       Y0, Y0, Y0
+	MOVQ         8(AX), BX
+	MOVQ         8(AX), SI
+	ANDQ         $-8, SI
+	MOVQ         8(AX), DI
+	SUBQ         SI, DI
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        DI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         16(AX), DI
+	MOVQ         32(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         64(AX), R10
+	MOVQ         (AX), R11
+
+l7:
+	MOVQ $0x00000000, R12
+	CMPQ R12, SI
+	JGE  l8
+
+l9:
+	VPMOVZXWD (DI)(R12*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	TESTQ     $0x00000001, CX
+	JZ        l10
+	VADDPS    (DX)(R12*4), Y1, Y1
+
+l10:
+	TESTQ   $0x00000002, CX
+	JZ      l11
+	VMOVUPS (R9)(R12*4), Y2
+	VADDPS  Y2, Y1, Y1
+
+l11:
+	TESTQ  $0x00000004, CX
+	JZ     l12
+	VMAXPS Y1, Y0, Y1
+
+l12:
+	TESTQ     $0x00000008, CX
+	JZ        l13
+	VMOVUPS   (R10)(R12*4), Y2
+	VCMPPS    $0x16, Y0, Y2, K2
+	VMOVAPS.Z Y1, K2, Y1
+
+l13:
+	VMOVUPS Y1, (R8)(R12*4)
+	ADDQ    $0x08, R12
+	CMPQ    R12, SI
+	JL      l9
+
+l8:
+	CMPQ      R12, BX
+	JGE       l14
+	VPMOVZXWD (DI)(R12*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	TESTQ     $0x00000001, CX
+	JZ        l15
+	VADDPS    (DX)(R12*4), Y1, Y1
+
+l15:
+	TESTQ   $0x00000002, CX
+	JZ      l16
+	VMOVUPS (R9)(R12*4), Y2
+	VADDPS  Y2, Y1, Y1
+
+l16:
+	TESTQ  $0x00000004, CX
+	JZ     l17
+	VMAXPS Y1, Y0, Y1
+
+l17:
+	TESTQ     $0x00000008, CX
+	JZ        l18
+	VMOVUPS   (R10)(R12*4), Y2
+	VCMPPS    $0x16, Y0, Y2, K2
+	VMOVAPS.Z Y1, K2, Y1
+
+l18:
+	VMOVUPS Y1, K1, (R8)(R12*4)
+
+l14:
+	ADDQ 24(AX), DI
+	ADDQ 40(AX), R8
+	ADDQ 56(AX), R9
+	ADDQ 72(AX), R10
+	DECQ R11
+	JNZ  l7
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ         112(AX), CX
+	TESTQ        CX, CX
+	JNZ          l19
 	MOVQ         8(AX), CX
 	MOVQ         8(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         8(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        BX, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     Z0, Z1, K1
@@ -8459,35 +9773,35 @@ TEXT ·moveBF16ToF32AVX512(SB), $0-8
 	MOVQ         32(AX), SI
 	MOVQ         (AX), DI
 
-l2:
+l20:
 	MOVQ $0x00000000, R8
 	CMPQ R8, DX
-	JGE  l3
+	JGE  l21
 
-l4:
+l22:
 	VPMOVZXWD (BX)(R8*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (SI)(R8*4)
 	ADDQ      $0x10, R8
 	CMPQ      R8, DX
-	JL        l4
+	JL        l22
 
-l3:
+l21:
 	CMPQ      R8, CX
-	JGE       l5
+	JGE       l23
 	VPMOVZXWD (BX)(R8*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, K1, (SI)(R8*4)
 
-l5:
+l23:
 	ADDQ 24(AX), BX
 	ADDQ 40(AX), SI
 	DECQ DI
-	JNZ  l2
+	JNZ  l20
 	VZEROUPPER
 	RET
 
-l1:
+l19:
 	MOVQ         80(AX), DX
 	VXORPS       Z0, Z0, Z0
 	MOVQ         8(AX), BX
@@ -8495,7 +9809,7 @@ l1:
 	ANDQ         $-16, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        DI, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -8505,95 +9819,254 @@ l1:
 	MOVQ         64(AX), R10
 	MOVQ         (AX), R11
 
-l6:
+l24:
 	MOVQ $0x00000000, R12
 	CMPQ R12, SI
-	JGE  l7
+	JGE  l25
 
-l8:
+l26:
 	VPMOVZXWD (DI)(R12*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	TESTQ     $0x00000001, CX
-	JZ        l9
+	JZ        l27
 	VADDPS    (DX)(R12*4), Z1, Z1
 
-l9:
+l27:
 	TESTQ   $0x00000002, CX
-	JZ      l10
+	JZ      l28
 	VMOVUPS (R9)(R12*4), Z2
 	VADDPS  Z2, Z1, Z1
 
-l10:
+l28:
 	TESTQ  $0x00000004, CX
-	JZ     l11
+	JZ     l29
 	VMAXPS Z1, Z0, Z1
 
-l11:
+l29:
 	TESTQ     $0x00000008, CX
-	JZ        l12
+	JZ        l30
 	VMOVUPS   (R10)(R12*4), Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l12:
+l30:
 	VMOVUPS Z1, (R8)(R12*4)
 	ADDQ    $0x10, R12
 	CMPQ    R12, SI
-	JL      l8
+	JL      l26
 
-l7:
+l25:
 	CMPQ      R12, BX
-	JGE       l13
+	JGE       l31
 	VPMOVZXWD (DI)(R12*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	TESTQ     $0x00000001, CX
-	JZ        l14
+	JZ        l32
 	VADDPS    (DX)(R12*4), Z1, Z1
 
-l14:
+l32:
 	TESTQ   $0x00000002, CX
-	JZ      l15
+	JZ      l33
 	VMOVUPS (R9)(R12*4), Z2
 	VADDPS  Z2, Z1, Z1
 
-l15:
+l33:
 	TESTQ  $0x00000004, CX
-	JZ     l16
+	JZ     l34
 	VMAXPS Z1, Z0, Z1
 
-l16:
+l34:
 	TESTQ     $0x00000008, CX
-	JZ        l17
+	JZ        l35
 	VMOVUPS   (R10)(R12*4), Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l17:
+l35:
 	VMOVUPS Z1, K1, (R8)(R12*4)
 
-l13:
+l31:
 	ADDQ 24(AX), DI
 	ADDQ 40(AX), R8
 	ADDQ 56(AX), R9
 	ADDQ 72(AX), R10
 	DECQ R11
-	JNZ  l6
+	JNZ  l24
 	VZEROUPPER
 	RET
 
 // func moveBF16ToBF16AVX512(args *byte)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL
 TEXT ·moveBF16ToBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
 	MOVQ         112(AX), CX
 	TESTQ        CX, CX
-	JNZ          l1
+	JNZ          l2
+	MOVQ         8(AX), CX
+	MOVQ         8(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         8(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         16(AX), BX
+	MOVQ         32(AX), SI
+	MOVQ         (AX), DI
+
+l3:
+	MOVQ $0x00000000, R8
+	CMPQ R8, DX
+	JGE  l4
+
+l5:
+	VPMOVZXWD (BX)(R8*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x287ef262
+	WORD      $0xc072
+	VMOVDQU16 X0, (SI)(R8*2)
+	ADDQ      $0x08, R8
+	CMPQ      R8, DX
+	JL        l5
+
+l4:
+	CMPQ      R8, CX
+	JGE       l6
+	VPMOVZXWD (BX)(R8*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x287ef262
+	WORD      $0xc072
+	VMOVDQU16 X0, K1, (SI)(R8*2)
+
+l6:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	DECQ DI
+	JNZ  l3
+	VZEROUPPER
+	RET
+
+l2:
+	MOVQ         80(AX), DX
+	VXORPS       Y0, Y0, Y0
+	MOVQ         8(AX), BX
+	MOVQ         8(AX), SI
+	ANDQ         $-8, SI
+	MOVQ         8(AX), DI
+	SUBQ         SI, DI
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        DI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         16(AX), DI
+	MOVQ         32(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         64(AX), R10
+	MOVQ         (AX), R11
+
+l7:
+	MOVQ $0x00000000, R12
+	CMPQ R12, SI
+	JGE  l8
+
+l9:
+	VPMOVZXWD (DI)(R12*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	TESTQ     $0x00000001, CX
+	JZ        l10
+	VADDPS    (DX)(R12*4), Y1, Y1
+
+l10:
+	TESTQ     $0x00000002, CX
+	JZ        l11
+	VPMOVZXWD (R9)(R12*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+l11:
+	TESTQ  $0x00000004, CX
+	JZ     l12
+	VMAXPS Y1, Y0, Y1
+
+l12:
+	TESTQ     $0x00000008, CX
+	JZ        l13
+	VPMOVZXWD (R10)(R12*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VCMPPS    $0x16, Y0, Y2, K2
+	VMOVAPS.Z Y1, K2, Y1
+
+l13:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, (R8)(R12*2)
+	ADDQ      $0x08, R12
+	CMPQ      R12, SI
+	JL        l9
+
+l8:
+	CMPQ      R12, BX
+	JGE       l14
+	VPMOVZXWD (DI)(R12*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	TESTQ     $0x00000001, CX
+	JZ        l15
+	VADDPS    (DX)(R12*4), Y1, Y1
+
+l15:
+	TESTQ     $0x00000002, CX
+	JZ        l16
+	VPMOVZXWD (R9)(R12*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+l16:
+	TESTQ  $0x00000004, CX
+	JZ     l17
+	VMAXPS Y1, Y0, Y1
+
+l17:
+	TESTQ     $0x00000008, CX
+	JZ        l18
+	VPMOVZXWD (R10)(R12*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VCMPPS    $0x16, Y0, Y2, K2
+	VMOVAPS.Z Y1, K2, Y1
+
+l18:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, K1, (R8)(R12*2)
+
+l14:
+	ADDQ 24(AX), DI
+	ADDQ 40(AX), R8
+	ADDQ 56(AX), R9
+	ADDQ 72(AX), R10
+	DECQ R11
+	JNZ  l7
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ         112(AX), CX
+	TESTQ        CX, CX
+	JNZ          l19
 	MOVQ         8(AX), CX
 	MOVQ         8(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         8(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        BX, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     Z0, Z1, K1
@@ -8601,12 +10074,12 @@ TEXT ·moveBF16ToBF16AVX512(SB), $0-8
 	MOVQ         32(AX), SI
 	MOVQ         (AX), DI
 
-l2:
+l20:
 	MOVQ $0x00000000, R8
 	CMPQ R8, DX
-	JGE  l3
+	JGE  l21
 
-l4:
+l22:
 	VPMOVZXWD (BX)(R8*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 
@@ -8616,11 +10089,11 @@ l4:
 	VMOVDQU16 Y0, (SI)(R8*2)
 	ADDQ      $0x10, R8
 	CMPQ      R8, DX
-	JL        l4
+	JL        l22
 
-l3:
+l21:
 	CMPQ      R8, CX
-	JGE       l5
+	JGE       l23
 	VPMOVZXWD (BX)(R8*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 
@@ -8629,15 +10102,15 @@ l3:
 	WORD      $0xc072
 	VMOVDQU16 Y0, K1, (SI)(R8*2)
 
-l5:
+l23:
 	ADDQ 24(AX), BX
 	ADDQ 40(AX), SI
 	DECQ DI
-	JNZ  l2
+	JNZ  l20
 	VZEROUPPER
 	RET
 
-l1:
+l19:
 	MOVQ         80(AX), DX
 	VXORPS       Z0, Z0, Z0
 	MOVQ         8(AX), BX
@@ -8645,7 +10118,7 @@ l1:
 	ANDQ         $-16, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        DI, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -8655,96 +10128,162 @@ l1:
 	MOVQ         64(AX), R10
 	MOVQ         (AX), R11
 
-l6:
+l24:
 	MOVQ $0x00000000, R12
 	CMPQ R12, SI
-	JGE  l7
+	JGE  l25
 
-l8:
+l26:
 	VPMOVZXWD (DI)(R12*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	TESTQ     $0x00000001, CX
-	JZ        l9
+	JZ        l27
 	VADDPS    (DX)(R12*4), Z1, Z1
 
-l9:
+l27:
 	TESTQ     $0x00000002, CX
-	JZ        l10
+	JZ        l28
 	VPMOVZXWD (R9)(R12*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VADDPS    Z2, Z1, Z1
 
-l10:
+l28:
 	TESTQ  $0x00000004, CX
-	JZ     l11
+	JZ     l29
 	VMAXPS Z1, Z0, Z1
 
-l11:
+l29:
 	TESTQ     $0x00000008, CX
-	JZ        l12
+	JZ        l30
 	VPMOVZXWD (R10)(R12*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l12:
+l30:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
 	VMOVDQU16 Y1, (R8)(R12*2)
 	ADDQ      $0x10, R12
 	CMPQ      R12, SI
-	JL        l8
+	JL        l26
 
-l7:
+l25:
 	CMPQ      R12, BX
-	JGE       l13
+	JGE       l31
 	VPMOVZXWD (DI)(R12*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	TESTQ     $0x00000001, CX
-	JZ        l14
+	JZ        l32
 	VADDPS    (DX)(R12*4), Z1, Z1
 
-l14:
+l32:
 	TESTQ     $0x00000002, CX
-	JZ        l15
+	JZ        l33
 	VPMOVZXWD (R9)(R12*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VADDPS    Z2, Z1, Z1
 
-l15:
+l33:
 	TESTQ  $0x00000004, CX
-	JZ     l16
+	JZ     l34
 	VMAXPS Z1, Z0, Z1
 
-l16:
+l34:
 	TESTQ     $0x00000008, CX
-	JZ        l17
+	JZ        l35
 	VPMOVZXWD (R10)(R12*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l17:
+l35:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
 	VMOVDQU16 Y1, K1, (R8)(R12*2)
 
-l13:
+l31:
 	ADDQ 24(AX), DI
 	ADDQ 40(AX), R8
 	ADDQ 56(AX), R9
 	ADDQ 72(AX), R10
 	DECQ R11
-	JNZ  l6
+	JNZ  l24
 	VZEROUPPER
 	RET
 
 // func rowsNormalizeBF16AVX512(args *byte)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VL
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, FMA3
 TEXT ·rowsNormalizeBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	VBROADCASTSS 124(AX), Y0
+	MOVQ         80(AX), CX
+	MOVQ         CX, DX
+	ADDQ         88(AX), DX
+	MOVQ         DX, BX
+	ADDQ         88(AX), BX
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-8, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         16(AX), R8
+	MOVQ         32(AX), R9
+	MOVQ         (AX), R10
+
+l2:
+	MOVQ $0x00000000, R11
+	CMPQ R11, DI
+	JGE  l3
+
+l4:
+	VPMOVZXWD   (R8)(R11*2), Y1
+	VPSLLD      $0x10, Y1, Y1
+	VSUBPS      (CX)(R11*4), Y1, Y1
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMAXPS      Y2, Y0, Y1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, (R9)(R11*2)
+	ADDQ      $0x08, R11
+	CMPQ      R11, DI
+	JL        l4
+
+l3:
+	CMPQ        R11, SI
+	JGE         l5
+	VPMOVZXWD   (R8)(R11*2), Y1
+	VPSLLD      $0x10, Y1, Y1
+	VSUBPS      (CX)(R11*4), Y1, Y1
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMAXPS      Y2, Y0, Y1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, K1, (R9)(R11*2)
+
+l5:
+	ADDQ 24(AX), R8
+	ADDQ 40(AX), R9
+	DECQ R10
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
 	VBROADCASTSS 124(AX), Z0
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
@@ -8756,7 +10295,7 @@ TEXT ·rowsNormalizeBF16AVX512(SB), $0-8
 	ANDQ         $-16, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        R8, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -8764,12 +10303,12 @@ TEXT ·rowsNormalizeBF16AVX512(SB), $0-8
 	MOVQ         32(AX), R9
 	MOVQ         (AX), R10
 
-l1:
+l6:
 	MOVQ $0x00000000, R11
 	CMPQ R11, DI
-	JGE  l2
+	JGE  l7
 
-l3:
+l8:
 	VPMOVZXWD   (R8)(R11*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VSUBPS      (CX)(R11*4), Z1, Z1
@@ -8783,11 +10322,11 @@ l3:
 	VMOVDQU16 Y1, (R9)(R11*2)
 	ADDQ      $0x10, R11
 	CMPQ      R11, DI
-	JL        l3
+	JL        l8
 
-l2:
+l7:
 	CMPQ        R11, SI
-	JGE         l4
+	JGE         l9
 	VPMOVZXWD   (R8)(R11*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VSUBPS      (CX)(R11*4), Z1, Z1
@@ -8800,18 +10339,104 @@ l2:
 	WORD      $0xc972
 	VMOVDQU16 Y1, K1, (R9)(R11*2)
 
-l4:
+l9:
 	ADDQ 24(AX), R8
 	ADDQ 40(AX), R9
 	DECQ R10
-	JNZ  l1
+	JNZ  l6
 	VZEROUPPER
 	RET
 
 // func rowsNormGradBF16AVX512(args *byte)
-// Requires: AVX, AVX512BW, AVX512F, AVX512VL
+// Requires: AVX, AVX2, AVX512BW, AVX512F, AVX512VL, FMA3
 TEXT ·rowsNormGradBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	VBROADCASTSS 124(AX), Y0
+	MOVQ         80(AX), CX
+	MOVQ         CX, DX
+	ADDQ         88(AX), DX
+	MOVQ         DX, BX
+	ADDQ         88(AX), BX
+	MOVQ         BX, SI
+	ADDQ         88(AX), SI
+	MOVQ         SI, DI
+	ADDQ         88(AX), DI
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         16(AX), R10
+	MOVQ         32(AX), R11
+	MOVQ         48(AX), R12
+	MOVQ         (AX), R13
+
+l2:
+	MOVQ $0x00000000, R14
+	CMPQ R14, R9
+	JGE  l3
+
+l4:
+	VPMOVZXWD   (R10)(R14*2), Y1
+	VPSLLD      $0x10, Y1, Y1
+	VSUBPS      (CX)(R14*4), Y1, Y1
+	VMOVUPS     (BX)(R14*4), Y2
+	VFMADD231PS (DX)(R14*4), Y1, Y2
+	VPMOVZXWD   (R12)(R14*2), Y3
+	VPSLLD      $0x10, Y3, Y3
+	VCMPPS      $0x16, Y0, Y2, K2
+	VMOVAPS.Z   Y3, K2, Y3
+	VMOVUPS     (DI)(R14*4), Y2
+	VFMADD231PS (SI)(R14*4), Y1, Y2
+	VMOVUPS     Y2, Y1
+	VFMADD231PS (DX)(R14*4), Y3, Y1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, (R11)(R14*2)
+	ADDQ      $0x08, R14
+	CMPQ      R14, R9
+	JL        l4
+
+l3:
+	CMPQ        R14, R8
+	JGE         l5
+	VPMOVZXWD   (R10)(R14*2), Y1
+	VPSLLD      $0x10, Y1, Y1
+	VSUBPS      (CX)(R14*4), Y1, Y1
+	VMOVUPS     (BX)(R14*4), Y2
+	VFMADD231PS (DX)(R14*4), Y1, Y2
+	VPMOVZXWD   (R12)(R14*2), Y3
+	VPSLLD      $0x10, Y3, Y3
+	VCMPPS      $0x16, Y0, Y2, K2
+	VMOVAPS.Z   Y3, K2, Y3
+	VMOVUPS     (DI)(R14*4), Y2
+	VFMADD231PS (SI)(R14*4), Y1, Y2
+	VMOVUPS     Y2, Y1
+	VFMADD231PS (DX)(R14*4), Y3, Y1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, K1, (R11)(R14*2)
+
+l5:
+	ADDQ 24(AX), R10
+	ADDQ 40(AX), R11
+	ADDQ 56(AX), R12
+	DECQ R13
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
 	VBROADCASTSS 124(AX), Z0
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
@@ -8827,7 +10452,7 @@ TEXT ·rowsNormGradBF16AVX512(SB), $0-8
 	ANDQ         $-16, R9
 	MOVQ         8(AX), R10
 	SUBQ         R9, R10
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        R10, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -8836,12 +10461,12 @@ TEXT ·rowsNormGradBF16AVX512(SB), $0-8
 	MOVQ         48(AX), R12
 	MOVQ         (AX), R13
 
-l1:
+l6:
 	MOVQ $0x00000000, R14
 	CMPQ R14, R9
-	JGE  l2
+	JGE  l7
 
-l3:
+l8:
 	VPMOVZXWD   (R10)(R14*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VSUBPS      (CX)(R14*4), Z1, Z1
@@ -8862,11 +10487,11 @@ l3:
 	VMOVDQU16 Y1, (R11)(R14*2)
 	ADDQ      $0x10, R14
 	CMPQ      R14, R9
-	JL        l3
+	JL        l8
 
-l2:
+l7:
 	CMPQ        R14, R8
-	JGE         l4
+	JGE         l9
 	VPMOVZXWD   (R10)(R14*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VSUBPS      (CX)(R14*4), Z1, Z1
@@ -8886,33 +10511,168 @@ l2:
 	WORD      $0xc972
 	VMOVDQU16 Y1, K1, (R11)(R14*2)
 
-l4:
+l9:
 	ADDQ 24(AX), R10
 	ADDQ 40(AX), R11
 	ADDQ 56(AX), R12
 	DECQ R13
-	JNZ  l1
+	JNZ  l6
 	VZEROUPPER
 	RET
 
 // func rowsMomentsBF16AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, FMA3
 TEXT ·rowsMomentsBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         8(AX), CX
+	MOVQ         8(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         8(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         $0x00000000, BX
+	CMPQ         BX, DX
+	JGE          l2
+
+l3:
+	MOVQ   16(AX), SI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   $0x00000001, DI
+	CMPQ   DI, (AX)
+	JGE    l4
+
+l5:
+	VPMOVZXWD   (SI)(BX*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VADDPS      Y4, Y0, Y0
+	VFMADD231PS Y4, Y4, Y1
+	ADDQ        24(AX), SI
+	VPMOVZXWD   (SI)(BX*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VADDPS      Y4, Y2, Y2
+	VFMADD231PS Y4, Y4, Y3
+	ADDQ        24(AX), SI
+	ADDQ        $0x02, DI
+	CMPQ        DI, (AX)
+	JL          l5
+
+l4:
+	TESTQ       $0x00000001, (AX)
+	JZ          l6
+	VPMOVZXWD   (SI)(BX*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VADDPS      Y4, Y0, Y0
+	VFMADD231PS Y4, Y4, Y1
+	ADDQ        24(AX), SI
+
+l6:
+	MOVQ          96(AX), SI
+	VADDPS        Y2, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VCVTPS2PD     X0, Y0
+	VADDPD        (SI)(BX*8), Y0, Y0
+	VMOVUPD       Y0, (SI)(BX*8)
+	VCVTPS2PD     X2, Y0
+	VADDPD        32(SI)(BX*8), Y0, Y0
+	VMOVUPD       Y0, 32(SI)(BX*8)
+	ADDQ          104(AX), SI
+	VADDPS        Y3, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (SI)(BX*8), Y0, Y0
+	VMOVUPD       Y0, (SI)(BX*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(SI)(BX*8), Y0, Y0
+	VMOVUPD       Y0, 32(SI)(BX*8)
+	ADDQ          104(AX), SI
+	ADDQ          $0x08, BX
+	CMPQ          BX, DX
+	JL            l3
+
+l2:
+	CMPQ   BX, CX
+	JGE    l7
+	MOVQ   16(AX), CX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   $0x00000001, DX
+	CMPQ   DX, (AX)
+	JGE    l8
+
+l9:
+	VPMOVZXWD   (CX)(BX*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VADDPS      Y4, Y0, Y0
+	VFMADD231PS Y4, Y4, Y1
+	ADDQ        24(AX), CX
+	VPMOVZXWD   (CX)(BX*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VADDPS      Y4, Y2, Y2
+	VFMADD231PS Y4, Y4, Y3
+	ADDQ        24(AX), CX
+	ADDQ        $0x02, DX
+	CMPQ        DX, (AX)
+	JL          l9
+
+l8:
+	TESTQ       $0x00000001, (AX)
+	JZ          l10
+	VPMOVZXWD   (CX)(BX*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VADDPS      Y4, Y0, Y0
+	VFMADD231PS Y4, Y4, Y1
+	ADDQ        24(AX), CX
+
+l10:
+	MOVQ          96(AX), CX
+	VADDPS        Y2, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X2
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(BX*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(BX*8)
+	VCVTPS2PD     X2, Y0
+	VADDPD        32(CX)(BX*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(BX*8)
+	ADDQ          104(AX), CX
+	VADDPS        Y3, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(BX*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(BX*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(BX*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(BX*8)
+	ADDQ          104(AX), CX
+
+l7:
+	VZEROUPPER
+	RET
+
+l1:
 	MOVQ         8(AX), CX
 	MOVQ         8(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         8(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        BX, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     Z0, Z1, K1
 	MOVQ         $0x00000000, BX
 	CMPQ         BX, DX
-	JGE          l1
+	JGE          l11
 
-l2:
+l12:
 	MOVQ   16(AX), SI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -8920,9 +10680,9 @@ l2:
 	VXORPS Z3, Z3, Z3
 	MOVQ   $0x00000001, DI
 	CMPQ   DI, (AX)
-	JGE    l3
+	JGE    l13
 
-l4:
+l14:
 	VPMOVZXWD   (SI)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z0, Z0
@@ -8935,18 +10695,18 @@ l4:
 	ADDQ        24(AX), SI
 	ADDQ        $0x02, DI
 	CMPQ        DI, (AX)
-	JL          l4
+	JL          l14
 
-l3:
+l13:
 	TESTQ       $0x00000001, (AX)
-	JZ          l5
+	JZ          l15
 	VPMOVZXWD   (SI)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), SI
 
-l5:
+l15:
 	MOVQ          96(AX), SI
 	VADDPS        Z2, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
@@ -8968,11 +10728,11 @@ l5:
 	ADDQ          104(AX), SI
 	ADDQ          $0x10, BX
 	CMPQ          BX, DX
-	JL            l2
+	JL            l12
 
-l1:
+l11:
 	CMPQ   BX, CX
-	JGE    l6
+	JGE    l16
 	MOVQ   16(AX), CX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -8980,9 +10740,9 @@ l1:
 	VXORPS Z3, Z3, Z3
 	MOVQ   $0x00000001, DX
 	CMPQ   DX, (AX)
-	JGE    l7
+	JGE    l17
 
-l8:
+l18:
 	VPMOVZXWD   (CX)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z0, Z0
@@ -8995,18 +10755,18 @@ l8:
 	ADDQ        24(AX), CX
 	ADDQ        $0x02, DX
 	CMPQ        DX, (AX)
-	JL          l8
+	JL          l18
 
-l7:
+l17:
 	TESTQ       $0x00000001, (AX)
-	JZ          l9
+	JZ          l19
 	VPMOVZXWD   (CX)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), CX
 
-l9:
+l19:
 	MOVQ          96(AX), CX
 	VADDPS        Z2, Z0, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y2
@@ -9027,14 +10787,205 @@ l9:
 	VMOVUPD       Z0, 64(CX)(BX*8)
 	ADDQ          104(AX), CX
 
-l6:
+l16:
 	VZEROUPPER
 	RET
 
 // func rowsNormGradSumsBF16AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, FMA3
 TEXT ·rowsNormGradSumsBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	VBROADCASTSS 124(AX), Y0
+	MOVQ         80(AX), CX
+	MOVQ         CX, DX
+	ADDQ         88(AX), DX
+	MOVQ         DX, BX
+	ADDQ         88(AX), BX
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-8, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l3:
+	MOVQ   16(AX), R9
+	MOVQ   48(AX), R10
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   $0x00000001, R11
+	CMPQ   R11, (AX)
+	JGE    l4
+
+l5:
+	VPMOVZXWD   (R9)(R8*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (R10)(R8*2), Y7
+	VPSLLD      $0x10, Y7, Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y1, Y1
+	VFMADD231PS Y7, Y5, Y2
+	ADDQ        24(AX), R9
+	ADDQ        56(AX), R10
+	VPMOVZXWD   (R9)(R8*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (R10)(R8*2), Y7
+	VPSLLD      $0x10, Y7, Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y3, Y3
+	VFMADD231PS Y7, Y5, Y4
+	ADDQ        24(AX), R9
+	ADDQ        56(AX), R10
+	ADDQ        $0x02, R11
+	CMPQ        R11, (AX)
+	JL          l5
+
+l4:
+	TESTQ       $0x00000001, (AX)
+	JZ          l6
+	VPMOVZXWD   (R9)(R8*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (R10)(R8*2), Y7
+	VPSLLD      $0x10, Y7, Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y1, Y1
+	VFMADD231PS Y7, Y5, Y2
+	ADDQ        24(AX), R9
+	ADDQ        56(AX), R10
+
+l6:
+	MOVQ          96(AX), R9
+	VADDPS        Y3, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X3
+	VCVTPS2PD     X1, Y1
+	VADDPD        (R9)(R8*8), Y1, Y1
+	VMOVUPD       Y1, (R9)(R8*8)
+	VCVTPS2PD     X3, Y1
+	VADDPD        32(R9)(R8*8), Y1, Y1
+	VMOVUPD       Y1, 32(R9)(R8*8)
+	ADDQ          104(AX), R9
+	VADDPS        Y4, Y2, Y1
+	VEXTRACTF32X4 $0x01, Y1, X2
+	VCVTPS2PD     X1, Y1
+	VADDPD        (R9)(R8*8), Y1, Y1
+	VMOVUPD       Y1, (R9)(R8*8)
+	VCVTPS2PD     X2, Y1
+	VADDPD        32(R9)(R8*8), Y1, Y1
+	VMOVUPD       Y1, 32(R9)(R8*8)
+	ADDQ          104(AX), R9
+	ADDQ          $0x08, R8
+	CMPQ          R8, DI
+	JL            l3
+
+l2:
+	CMPQ   R8, SI
+	JGE    l7
+	MOVQ   16(AX), SI
+	MOVQ   48(AX), DI
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   $0x00000001, R9
+	CMPQ   R9, (AX)
+	JGE    l8
+
+l9:
+	VPMOVZXWD   (SI)(R8*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (DI)(R8*2), Y7
+	VPSLLD      $0x10, Y7, Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y1, Y1
+	VFMADD231PS Y7, Y5, Y2
+	ADDQ        24(AX), SI
+	ADDQ        56(AX), DI
+	VPMOVZXWD   (SI)(R8*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (DI)(R8*2), Y7
+	VPSLLD      $0x10, Y7, Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y3, Y3
+	VFMADD231PS Y7, Y5, Y4
+	ADDQ        24(AX), SI
+	ADDQ        56(AX), DI
+	ADDQ        $0x02, R9
+	CMPQ        R9, (AX)
+	JL          l9
+
+l8:
+	TESTQ       $0x00000001, (AX)
+	JZ          l10
+	VPMOVZXWD   (SI)(R8*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VSUBPS      (CX)(R8*4), Y5, Y5
+	VMOVUPS     (BX)(R8*4), Y6
+	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (DI)(R8*2), Y7
+	VPSLLD      $0x10, Y7, Y7
+	VCMPPS      $0x16, Y0, Y6, K1
+	VMOVAPS.Z   Y7, K1, Y7
+	VADDPS      Y7, Y1, Y1
+	VFMADD231PS Y7, Y5, Y2
+	ADDQ        24(AX), SI
+	ADDQ        56(AX), DI
+
+l10:
+	MOVQ          96(AX), CX
+	VADDPS        Y3, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(R8*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(R8*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(R8*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(R8*8)
+	ADDQ          104(AX), CX
+	VADDPS        Y4, Y2, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(R8*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(R8*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(R8*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(R8*8)
+	ADDQ          104(AX), CX
+
+l7:
+	VZEROUPPER
+	RET
+
+l1:
 	VBROADCASTSS 124(AX), Z0
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
@@ -9046,15 +10997,15 @@ TEXT ·rowsNormGradSumsBF16AVX512(SB), $0-8
 	ANDQ         $-16, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        R8, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, DI
-	JGE          l1
+	JGE          l11
 
-l2:
+l12:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
 	VXORPS Z1, Z1, Z1
@@ -9063,9 +11014,9 @@ l2:
 	VXORPS Z4, Z4, Z4
 	MOVQ   $0x00000001, R11
 	CMPQ   R11, (AX)
-	JGE    l3
+	JGE    l13
 
-l4:
+l14:
 	VPMOVZXWD   (R9)(R8*2), Z5
 	VPSLLD      $0x10, Z5, Z5
 	VSUBPS      (CX)(R8*4), Z5, Z5
@@ -9094,11 +11045,11 @@ l4:
 	ADDQ        56(AX), R10
 	ADDQ        $0x02, R11
 	CMPQ        R11, (AX)
-	JL          l4
+	JL          l14
 
-l3:
+l13:
 	TESTQ       $0x00000001, (AX)
-	JZ          l5
+	JZ          l15
 	VPMOVZXWD   (R9)(R8*2), Z5
 	VPSLLD      $0x10, Z5, Z5
 	VSUBPS      (CX)(R8*4), Z5, Z5
@@ -9113,7 +11064,7 @@ l3:
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 
-l5:
+l15:
 	MOVQ          96(AX), R9
 	VADDPS        Z3, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y3
@@ -9135,11 +11086,11 @@ l5:
 	ADDQ          104(AX), R9
 	ADDQ          $0x10, R8
 	CMPQ          R8, DI
-	JL            l2
+	JL            l12
 
-l1:
+l11:
 	CMPQ   R8, SI
-	JGE    l6
+	JGE    l16
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
 	VXORPS Z1, Z1, Z1
@@ -9148,9 +11099,9 @@ l1:
 	VXORPS Z4, Z4, Z4
 	MOVQ   $0x00000001, R9
 	CMPQ   R9, (AX)
-	JGE    l7
+	JGE    l17
 
-l8:
+l18:
 	VPMOVZXWD   (SI)(R8*2), Z5
 	VPSLLD      $0x10, Z5, Z5
 	VSUBPS      (CX)(R8*4), Z5, Z5
@@ -9179,11 +11130,11 @@ l8:
 	ADDQ        56(AX), DI
 	ADDQ        $0x02, R9
 	CMPQ        R9, (AX)
-	JL          l8
+	JL          l18
 
-l7:
+l17:
 	TESTQ       $0x00000001, (AX)
-	JZ          l9
+	JZ          l19
 	VPMOVZXWD   (SI)(R8*2), Z5
 	VPSLLD      $0x10, Z5, Z5
 	VSUBPS      (CX)(R8*4), Z5, Z5
@@ -9198,7 +11149,7 @@ l7:
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 
-l9:
+l19:
 	MOVQ          96(AX), CX
 	VADDPS        Z3, Z1, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
@@ -9219,14 +11170,245 @@ l9:
 	VMOVUPD       Z0, 64(CX)(R8*8)
 	ADDQ          104(AX), CX
 
-l6:
+l16:
 	VZEROUPPER
 	RET
 
 // func rowsResidualBF16AVX512(args *byte)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, FMA3
 TEXT ·rowsResidualBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         112(AX), CX
+	VBROADCASTSS 120(AX), Y0
+	MOVQ         8(AX), DX
+	MOVQ         8(AX), BX
+	ANDQ         $-8, BX
+	MOVQ         8(AX), SI
+	SUBQ         BX, SI
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        SI, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, SI
+	CMPQ         SI, BX
+	JGE          l2
+
+l3:
+	MOVQ   16(AX), DI
+	MOVQ   32(AX), R8
+	MOVQ   48(AX), R9
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   $0x00000001, R10
+	CMPQ   R10, (AX)
+	JGE    l4
+
+l5:
+	VPMOVZXWD (DI)(SI*2), Y5
+	VPSLLD    $0x10, Y5, Y5
+	VPMOVZXWD (R9)(SI*2), Y6
+	VPSLLD    $0x10, Y6, Y6
+	VSUBPS    Y6, Y5, Y5
+	TESTQ     $0x00000010, CX
+	JZ        l6
+	VMULPS    Y0, Y5, Y6
+
+	// VCVTNEPS2BF16 [6 6]
+	LONG      $0x287ef262
+	WORD      $0xf672
+	VMOVDQU16 X6, (R8)(SI*2)
+
+l6:
+	VADDPS      Y5, Y1, Y1
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        24(AX), DI
+	ADDQ        40(AX), R8
+	ADDQ        56(AX), R9
+	VPMOVZXWD   (DI)(SI*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VPMOVZXWD   (R9)(SI*2), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VSUBPS      Y6, Y5, Y5
+	TESTQ       $0x00000010, CX
+	JZ          l7
+	VMULPS      Y0, Y5, Y6
+
+	// VCVTNEPS2BF16 [6 6]
+	LONG      $0x287ef262
+	WORD      $0xf672
+	VMOVDQU16 X6, (R8)(SI*2)
+
+l7:
+	VADDPS      Y5, Y3, Y3
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ        24(AX), DI
+	ADDQ        40(AX), R8
+	ADDQ        56(AX), R9
+	ADDQ        $0x02, R10
+	CMPQ        R10, (AX)
+	JL          l5
+
+l4:
+	TESTQ     $0x00000001, (AX)
+	JZ        l8
+	VPMOVZXWD (DI)(SI*2), Y5
+	VPSLLD    $0x10, Y5, Y5
+	VPMOVZXWD (R9)(SI*2), Y6
+	VPSLLD    $0x10, Y6, Y6
+	VSUBPS    Y6, Y5, Y5
+	TESTQ     $0x00000010, CX
+	JZ        l9
+	VMULPS    Y0, Y5, Y6
+
+	// VCVTNEPS2BF16 [6 6]
+	LONG      $0x287ef262
+	WORD      $0xf672
+	VMOVDQU16 X6, (R8)(SI*2)
+
+l9:
+	VADDPS      Y5, Y1, Y1
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        24(AX), DI
+	ADDQ        40(AX), R8
+	ADDQ        56(AX), R9
+
+l8:
+	MOVQ          96(AX), DI
+	VADDPS        Y3, Y1, Y1
+	VEXTRACTF32X4 $0x01, Y1, X3
+	VCVTPS2PD     X1, Y1
+	VADDPD        (DI)(SI*8), Y1, Y1
+	VMOVUPD       Y1, (DI)(SI*8)
+	VCVTPS2PD     X3, Y1
+	VADDPD        32(DI)(SI*8), Y1, Y1
+	VMOVUPD       Y1, 32(DI)(SI*8)
+	ADDQ          104(AX), DI
+	VADDPS        Y4, Y2, Y1
+	VEXTRACTF32X4 $0x01, Y1, X2
+	VCVTPS2PD     X1, Y1
+	VADDPD        (DI)(SI*8), Y1, Y1
+	VMOVUPD       Y1, (DI)(SI*8)
+	VCVTPS2PD     X2, Y1
+	VADDPD        32(DI)(SI*8), Y1, Y1
+	VMOVUPD       Y1, 32(DI)(SI*8)
+	ADDQ          104(AX), DI
+	ADDQ          $0x08, SI
+	CMPQ          SI, BX
+	JL            l3
+
+l2:
+	CMPQ   SI, DX
+	JGE    l10
+	MOVQ   16(AX), DX
+	MOVQ   32(AX), BX
+	MOVQ   48(AX), DI
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	MOVQ   $0x00000001, R8
+	CMPQ   R8, (AX)
+	JGE    l11
+
+l12:
+	VPMOVZXWD (DX)(SI*2), Y5
+	VPSLLD    $0x10, Y5, Y5
+	VPMOVZXWD (DI)(SI*2), Y6
+	VPSLLD    $0x10, Y6, Y6
+	VSUBPS    Y6, Y5, Y5
+	TESTQ     $0x00000010, CX
+	JZ        l13
+	VMULPS    Y0, Y5, Y6
+
+	// VCVTNEPS2BF16 [6 6]
+	LONG      $0x287ef262
+	WORD      $0xf672
+	VMOVDQU16 X6, K1, (BX)(SI*2)
+
+l13:
+	VADDPS      Y5, Y1, Y1
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), DI
+	VPMOVZXWD   (DX)(SI*2), Y5
+	VPSLLD      $0x10, Y5, Y5
+	VPMOVZXWD   (DI)(SI*2), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VSUBPS      Y6, Y5, Y5
+	TESTQ       $0x00000010, CX
+	JZ          l14
+	VMULPS      Y0, Y5, Y6
+
+	// VCVTNEPS2BF16 [6 6]
+	LONG      $0x287ef262
+	WORD      $0xf672
+	VMOVDQU16 X6, K1, (BX)(SI*2)
+
+l14:
+	VADDPS      Y5, Y3, Y3
+	VFMADD231PS Y5, Y5, Y4
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), DI
+	ADDQ        $0x02, R8
+	CMPQ        R8, (AX)
+	JL          l12
+
+l11:
+	TESTQ     $0x00000001, (AX)
+	JZ        l15
+	VPMOVZXWD (DX)(SI*2), Y5
+	VPSLLD    $0x10, Y5, Y5
+	VPMOVZXWD (DI)(SI*2), Y6
+	VPSLLD    $0x10, Y6, Y6
+	VSUBPS    Y6, Y5, Y5
+	TESTQ     $0x00000010, CX
+	JZ        l16
+	VMULPS    Y0, Y5, Y0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x287ef262
+	WORD      $0xc072
+	VMOVDQU16 X0, K1, (BX)(SI*2)
+
+l16:
+	VADDPS      Y5, Y1, Y1
+	VFMADD231PS Y5, Y5, Y2
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), DI
+
+l15:
+	MOVQ          96(AX), CX
+	VADDPS        Y3, Y1, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(SI*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(SI*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(SI*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(SI*8)
+	ADDQ          104(AX), CX
+	VADDPS        Y4, Y2, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VCVTPS2PD     X0, Y0
+	VADDPD        (CX)(SI*8), Y0, Y0
+	VMOVUPD       Y0, (CX)(SI*8)
+	VCVTPS2PD     X1, Y0
+	VADDPD        32(CX)(SI*8), Y0, Y0
+	VMOVUPD       Y0, 32(CX)(SI*8)
+	ADDQ          104(AX), CX
+
+l10:
+	VZEROUPPER
+	RET
+
+l1:
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Z0
 	MOVQ         8(AX), DX
@@ -9234,15 +11416,15 @@ TEXT ·rowsResidualBF16AVX512(SB), $0-8
 	ANDQ         $-16, BX
 	MOVQ         8(AX), SI
 	SUBQ         BX, SI
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        SI, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
 	MOVQ         $0x00000000, SI
 	CMPQ         SI, BX
-	JGE          l1
+	JGE          l17
 
-l2:
+l18:
 	MOVQ   16(AX), DI
 	MOVQ   32(AX), R8
 	MOVQ   48(AX), R9
@@ -9252,16 +11434,16 @@ l2:
 	VXORPS Z4, Z4, Z4
 	MOVQ   $0x00000001, R10
 	CMPQ   R10, (AX)
-	JGE    l3
+	JGE    l19
 
-l4:
+l20:
 	VPMOVZXWD (DI)(SI*2), Z5
 	VPSLLD    $0x10, Z5, Z5
 	VPMOVZXWD (R9)(SI*2), Z6
 	VPSLLD    $0x10, Z6, Z6
 	VSUBPS    Z6, Z5, Z5
 	TESTQ     $0x00000010, CX
-	JZ        l5
+	JZ        l21
 	VMULPS    Z0, Z5, Z6
 
 	// VCVTNEPS2BF16 [6 6]
@@ -9269,7 +11451,7 @@ l4:
 	WORD      $0xf672
 	VMOVDQU16 Y6, (R8)(SI*2)
 
-l5:
+l21:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DI
@@ -9281,7 +11463,7 @@ l5:
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      Z6, Z5, Z5
 	TESTQ       $0x00000010, CX
-	JZ          l6
+	JZ          l22
 	VMULPS      Z0, Z5, Z6
 
 	// VCVTNEPS2BF16 [6 6]
@@ -9289,7 +11471,7 @@ l5:
 	WORD      $0xf672
 	VMOVDQU16 Y6, (R8)(SI*2)
 
-l6:
+l22:
 	VADDPS      Z5, Z3, Z3
 	VFMADD231PS Z5, Z5, Z4
 	ADDQ        24(AX), DI
@@ -9297,18 +11479,18 @@ l6:
 	ADDQ        56(AX), R9
 	ADDQ        $0x02, R10
 	CMPQ        R10, (AX)
-	JL          l4
+	JL          l20
 
-l3:
+l19:
 	TESTQ     $0x00000001, (AX)
-	JZ        l7
+	JZ        l23
 	VPMOVZXWD (DI)(SI*2), Z5
 	VPSLLD    $0x10, Z5, Z5
 	VPMOVZXWD (R9)(SI*2), Z6
 	VPSLLD    $0x10, Z6, Z6
 	VSUBPS    Z6, Z5, Z5
 	TESTQ     $0x00000010, CX
-	JZ        l8
+	JZ        l24
 	VMULPS    Z0, Z5, Z6
 
 	// VCVTNEPS2BF16 [6 6]
@@ -9316,14 +11498,14 @@ l3:
 	WORD      $0xf672
 	VMOVDQU16 Y6, (R8)(SI*2)
 
-l8:
+l24:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DI
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
 
-l7:
+l23:
 	MOVQ          96(AX), DI
 	VADDPS        Z3, Z1, Z1
 	VEXTRACTF64X4 $0x01, Z1, Y3
@@ -9345,11 +11527,11 @@ l7:
 	ADDQ          104(AX), DI
 	ADDQ          $0x10, SI
 	CMPQ          SI, BX
-	JL            l2
+	JL            l18
 
-l1:
+l17:
 	CMPQ   SI, DX
-	JGE    l9
+	JGE    l25
 	MOVQ   16(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   48(AX), DI
@@ -9359,16 +11541,16 @@ l1:
 	VXORPS Z4, Z4, Z4
 	MOVQ   $0x00000001, R8
 	CMPQ   R8, (AX)
-	JGE    l10
+	JGE    l26
 
-l11:
+l27:
 	VPMOVZXWD (DX)(SI*2), Z5
 	VPSLLD    $0x10, Z5, Z5
 	VPMOVZXWD (DI)(SI*2), Z6
 	VPSLLD    $0x10, Z6, Z6
 	VSUBPS    Z6, Z5, Z5
 	TESTQ     $0x00000010, CX
-	JZ        l12
+	JZ        l28
 	VMULPS    Z0, Z5, Z6
 
 	// VCVTNEPS2BF16 [6 6]
@@ -9376,7 +11558,7 @@ l11:
 	WORD      $0xf672
 	VMOVDQU16 Y6, K1, (BX)(SI*2)
 
-l12:
+l28:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DX
@@ -9388,7 +11570,7 @@ l12:
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      Z6, Z5, Z5
 	TESTQ       $0x00000010, CX
-	JZ          l13
+	JZ          l29
 	VMULPS      Z0, Z5, Z6
 
 	// VCVTNEPS2BF16 [6 6]
@@ -9396,7 +11578,7 @@ l12:
 	WORD      $0xf672
 	VMOVDQU16 Y6, K1, (BX)(SI*2)
 
-l13:
+l29:
 	VADDPS      Z5, Z3, Z3
 	VFMADD231PS Z5, Z5, Z4
 	ADDQ        24(AX), DX
@@ -9404,18 +11586,18 @@ l13:
 	ADDQ        56(AX), DI
 	ADDQ        $0x02, R8
 	CMPQ        R8, (AX)
-	JL          l11
+	JL          l27
 
-l10:
+l26:
 	TESTQ     $0x00000001, (AX)
-	JZ        l14
+	JZ        l30
 	VPMOVZXWD (DX)(SI*2), Z5
 	VPSLLD    $0x10, Z5, Z5
 	VPMOVZXWD (DI)(SI*2), Z6
 	VPSLLD    $0x10, Z6, Z6
 	VSUBPS    Z6, Z5, Z5
 	TESTQ     $0x00000010, CX
-	JZ        l15
+	JZ        l31
 	VMULPS    Z0, Z5, Z0
 
 	// VCVTNEPS2BF16 [0 0]
@@ -9423,14 +11605,14 @@ l10:
 	WORD      $0xc072
 	VMOVDQU16 Y0, K1, (BX)(SI*2)
 
-l15:
+l31:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DX
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
 
-l14:
+l30:
 	MOVQ          96(AX), CX
 	VADDPS        Z3, Z1, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
@@ -9451,14 +11633,81 @@ l14:
 	VMOVUPD       Z0, 64(CX)(SI*8)
 	ADDQ          104(AX), CX
 
-l9:
+l25:
 	VZEROUPPER
 	RET
 
 // func rowsRouteBF16AVX512(args *byte)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX2, AVX512F, AVX512VL, FMA3
 TEXT ·rowsRouteBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         112(AX), CX
+	VBROADCASTSS 120(AX), Y0
+	VBROADCASTSS 128(AX), Y1
+	MOVQ         8(AX), DX
+	MOVQ         8(AX), BX
+	ANDQ         $-8, BX
+	MOVQ         8(AX), SI
+	SUBQ         BX, SI
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        SI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
+	MOVQ         16(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         48(AX), R8
+	MOVQ         (AX), R9
+
+l2:
+	MOVQ $0x00000000, R10
+	CMPQ R10, BX
+	JGE  l3
+
+l4:
+	VPMOVZXWD (SI)(R10*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	TESTQ     $0x00000020, CX
+	JZ        l5
+	VPMOVZXWD (R8)(R10*2), Y3
+	VPCMPEQD  Y1, Y3, K1
+	VMOVAPS.Z Y2, K1, Y2
+
+l5:
+	VMOVUPS     (DI)(R10*4), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VMOVUPS     Y3, (DI)(R10*4)
+	ADDQ        $0x08, R10
+	CMPQ        R10, BX
+	JL          l4
+
+l3:
+	CMPQ      R10, DX
+	JGE       l6
+	VPMOVZXWD (SI)(R10*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	TESTQ     $0x00000020, CX
+	JZ        l7
+	VPMOVZXWD (R8)(R10*2), Y3
+	VPCMPEQD  Y1, Y3, K1
+	VMOVAPS.Z Y2, K1, Y2
+
+l7:
+	VMOVUPS     (DI)(R10*4), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VMOVUPS     Y3, (DI)(R10*4)
+
+l6:
+	ADDQ 24(AX), SI
+	ADDQ 40(AX), DI
+	ADDQ 56(AX), R8
+	DECQ R9
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Z0
 	VBROADCASTSS 128(AX), Z1
@@ -9467,7 +11716,7 @@ TEXT ·rowsRouteBF16AVX512(SB), $0-8
 	ANDQ         $-16, BX
 	MOVQ         8(AX), SI
 	SUBQ         BX, SI
-	VMOVUPS      table14<>+0(SB), Z2
+	VMOVUPS      table15<>+0(SB), Z2
 	VMOVQ        SI, X3
 	VPBROADCASTD X3, Z3
 	VPCMPGTD     Z2, Z3, K1
@@ -9476,65 +11725,169 @@ TEXT ·rowsRouteBF16AVX512(SB), $0-8
 	MOVQ         48(AX), R8
 	MOVQ         (AX), R9
 
-l1:
+l8:
 	MOVQ $0x00000000, R10
 	CMPQ R10, BX
-	JGE  l2
+	JGE  l9
 
-l3:
+l10:
 	VPMOVZXWD (SI)(R10*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	TESTQ     $0x00000020, CX
-	JZ        l4
+	JZ        l11
 	VPMOVZXWD (R8)(R10*2), Z3
 	VPCMPEQD  Z1, Z3, K1
 	VMOVAPS.Z Z2, K1, Z2
 
-l4:
+l11:
 	VMOVUPS     (DI)(R10*4), Z3
 	VFMADD231PS Z0, Z2, Z3
 	VMOVUPS     Z3, (DI)(R10*4)
 	ADDQ        $0x10, R10
 	CMPQ        R10, BX
-	JL          l3
+	JL          l10
 
-l2:
+l9:
 	CMPQ      R10, DX
-	JGE       l5
+	JGE       l12
 	VPMOVZXWD (SI)(R10*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	TESTQ     $0x00000020, CX
-	JZ        l6
+	JZ        l13
 	VPMOVZXWD (R8)(R10*2), Z3
 	VPCMPEQD  Z1, Z3, K1
 	VMOVAPS.Z Z2, K1, Z2
 
-l6:
+l13:
 	VMOVUPS     (DI)(R10*4), Z3
 	VFMADD231PS Z0, Z2, Z3
 	VMOVUPS     Z3, (DI)(R10*4)
 
-l5:
+l12:
 	ADDQ 24(AX), SI
 	ADDQ 40(AX), DI
 	ADDQ 56(AX), R8
 	DECQ R9
-	JNZ  l1
+	JNZ  l8
 	VZEROUPPER
 	RET
 
 // func rowsMaxPoolBF16AVX512(args *byte)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL
 TEXT ·rowsMaxPoolBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
-	VBROADCASTSS table15<>+0(SB), Z0
-	VBROADCASTSS table16<>+0(SB), Z1
+	CMPQ         72(AX), $0x08
+	JG           l1
+	VBROADCASTSS table16<>+0(SB), Y0
+	VBROADCASTSS table17<>+0(SB), Y1
+	MOVQ         72(AX), CX
+	MOVQ         72(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         72(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        BX, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
+	MOVQ         (AX), BX
+	MOVQ         32(AX), SI
+	MOVQ         48(AX), DI
+	MOVQ         64(AX), R8
+
+l2:
+	MOVQ $0x00000000, R9
+	CMPQ R9, DX
+	JGE  l3
+
+l4:
+	VMOVUPS Y1, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    BX, R10
+	MOVQ    80(AX), R11
+
+l5:
+	MOVQ R10, R12
+	MOVQ 88(AX), R13
+
+l6:
+	VPMOVZXWD (R12)(R9*2), Y5
+	VPSLLD    $0x10, Y5, Y5
+	VCMPPS    $0x1e, Y2, Y5, K2
+	VMOVAPS   Y4, K2, Y3
+	VMAXPS    Y2, Y5, Y2
+	VCMPPS    $0x03, Y5, Y5, K2
+	VMOVAPS   Y5, K2, Y2
+	VPADDD    Y0, Y4, Y4
+	ADDQ      16(AX), R12
+	DECQ      R13
+	JNZ       l6
+	ADDQ      8(AX), R10
+	DECQ      R11
+	JNZ       l5
+	VPMOVDW   Y3, (DI)(R9*2)
+
+	// VCVTNEPS2BF16 [2 2]
+	LONG      $0x287ef262
+	WORD      $0xd272
+	VMOVDQU16 X2, (SI)(R9*2)
+	ADDQ      $0x08, R9
+	CMPQ      R9, DX
+	JL        l4
+
+l3:
+	CMPQ    R9, CX
+	JGE     l7
+	VMOVUPS Y1, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    BX, R10
+	MOVQ    80(AX), R11
+
+l8:
+	MOVQ R10, R12
+	MOVQ 88(AX), R13
+
+l9:
+	VPMOVZXWD (R12)(R9*2), Y5
+	VPSLLD    $0x10, Y5, Y5
+	VCMPPS    $0x1e, Y2, Y5, K2
+	VMOVAPS   Y4, K2, Y3
+	VMAXPS    Y2, Y5, Y2
+	VCMPPS    $0x03, Y5, Y5, K2
+	VMOVAPS   Y5, K2, Y2
+	VPADDD    Y0, Y4, Y4
+	ADDQ      16(AX), R12
+	DECQ      R13
+	JNZ       l9
+	ADDQ      8(AX), R10
+	DECQ      R11
+	JNZ       l8
+	VPMOVDW   Y3, (DI)(R9*2)
+
+	// VCVTNEPS2BF16 [2 2]
+	LONG      $0x287ef262
+	WORD      $0xd272
+	VMOVDQU16 X2, K1, (SI)(R9*2)
+
+l7:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	ADDQ 56(AX), DI
+	DECQ R8
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
+	VBROADCASTSS table16<>+0(SB), Z0
+	VBROADCASTSS table17<>+0(SB), Z1
 	MOVQ         72(AX), CX
 	MOVQ         72(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         72(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z2
+	VMOVUPS      table15<>+0(SB), Z2
 	VMOVQ        BX, X3
 	VPBROADCASTD X3, Z3
 	VPCMPGTD     Z2, Z3, K1
@@ -9543,23 +11896,23 @@ TEXT ·rowsMaxPoolBF16AVX512(SB), $0-8
 	MOVQ         48(AX), DI
 	MOVQ         64(AX), R8
 
-l1:
+l10:
 	MOVQ $0x00000000, R9
 	CMPQ R9, DX
-	JGE  l2
+	JGE  l11
 
-l3:
+l12:
 	VMOVUPS Z1, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
 	MOVQ    BX, R10
 	MOVQ    80(AX), R11
 
-l4:
+l13:
 	MOVQ R10, R12
 	MOVQ 88(AX), R13
 
-l5:
+l14:
 	VPMOVZXWD (R12)(R9*2), Z5
 	VPSLLD    $0x10, Z5, Z5
 	VCMPPS    $0x1e, Z2, Z5, K2
@@ -9570,10 +11923,10 @@ l5:
 	VPADDD    Z0, Z4, Z4
 	ADDQ      16(AX), R12
 	DECQ      R13
-	JNZ       l5
+	JNZ       l14
 	ADDQ      8(AX), R10
 	DECQ      R11
-	JNZ       l4
+	JNZ       l13
 	VPMOVDW   Z3, (DI)(R9*2)
 
 	// VCVTNEPS2BF16 [2 2]
@@ -9582,22 +11935,22 @@ l5:
 	VMOVDQU16 Y2, (SI)(R9*2)
 	ADDQ      $0x10, R9
 	CMPQ      R9, DX
-	JL        l3
+	JL        l12
 
-l2:
+l11:
 	CMPQ    R9, CX
-	JGE     l6
+	JGE     l15
 	VMOVUPS Z1, Z2
 	VXORPS  Z3, Z3, Z3
 	VXORPS  Z4, Z4, Z4
 	MOVQ    BX, R10
 	MOVQ    80(AX), R11
 
-l7:
+l16:
 	MOVQ R10, R12
 	MOVQ 88(AX), R13
 
-l8:
+l17:
 	VPMOVZXWD (R12)(R9*2), Z5
 	VPSLLD    $0x10, Z5, Z5
 	VCMPPS    $0x1e, Z2, Z5, K2
@@ -9608,10 +11961,10 @@ l8:
 	VPADDD    Z0, Z4, Z4
 	ADDQ      16(AX), R12
 	DECQ      R13
-	JNZ       l8
+	JNZ       l17
 	ADDQ      8(AX), R10
 	DECQ      R11
-	JNZ       l7
+	JNZ       l16
 	VPMOVDW   Z3, (DI)(R9*2)
 
 	// VCVTNEPS2BF16 [2 2]
@@ -9619,26 +11972,115 @@ l8:
 	WORD      $0xd272
 	VMOVDQU16 Y2, K1, (SI)(R9*2)
 
-l6:
+l15:
 	ADDQ 24(AX), BX
 	ADDQ 40(AX), SI
 	ADDQ 56(AX), DI
 	DECQ R8
-	JNZ  l1
+	JNZ  l10
 	VZEROUPPER
 	RET
 
 // func rowsAveragePoolBF16AVX512(args *byte)
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL
 TEXT ·rowsAveragePoolBF16AVX512(SB), $0-8
 	MOVQ         args+0(FP), AX
+	CMPQ         72(AX), $0x08
+	JG           l1
+	VBROADCASTSS 96(AX), Y0
+	MOVQ         72(AX), CX
+	MOVQ         72(AX), DX
+	ANDQ         $-8, DX
+	MOVQ         72(AX), BX
+	SUBQ         DX, BX
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        BX, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         (AX), BX
+	MOVQ         32(AX), SI
+	MOVQ         48(AX), DI
+	MOVQ         64(AX), R8
+
+l2:
+	MOVQ $0x00000000, R9
+	CMPQ R9, DX
+	JGE  l3
+
+l4:
+	VXORPS Y1, Y1, Y1
+	MOVQ   BX, R10
+	MOVQ   80(AX), R11
+
+l5:
+	MOVQ R10, R12
+	MOVQ 88(AX), R13
+
+l6:
+	VPMOVZXWD (R12)(R9*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	ADDQ      16(AX), R12
+	DECQ      R13
+	JNZ       l6
+	ADDQ      8(AX), R10
+	DECQ      R11
+	JNZ       l5
+	VMULPS    Y0, Y1, Y1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, (SI)(R9*2)
+	ADDQ      $0x08, R9
+	CMPQ      R9, DX
+	JL        l4
+
+l3:
+	CMPQ   R9, CX
+	JGE    l7
+	VXORPS Y1, Y1, Y1
+	MOVQ   BX, R10
+	MOVQ   80(AX), R11
+
+l8:
+	MOVQ R10, R12
+	MOVQ 88(AX), R13
+
+l9:
+	VPMOVZXWD (R12)(R9*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+	ADDQ      16(AX), R12
+	DECQ      R13
+	JNZ       l9
+	ADDQ      8(AX), R10
+	DECQ      R11
+	JNZ       l8
+	VMULPS    Y0, Y1, Y1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, K1, (SI)(R9*2)
+
+l7:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	ADDQ 56(AX), DI
+	DECQ R8
+	JNZ  l2
+	VZEROUPPER
+	RET
+
+l1:
 	VBROADCASTSS 96(AX), Z0
 	MOVQ         72(AX), CX
 	MOVQ         72(AX), DX
 	ANDQ         $-16, DX
 	MOVQ         72(AX), BX
 	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Z1
+	VMOVUPS      table15<>+0(SB), Z1
 	VMOVQ        BX, X2
 	VPBROADCASTD X2, Z2
 	VPCMPGTD     Z1, Z2, K1
@@ -9647,30 +12089,30 @@ TEXT ·rowsAveragePoolBF16AVX512(SB), $0-8
 	MOVQ         48(AX), DI
 	MOVQ         64(AX), R8
 
-l1:
+l10:
 	MOVQ $0x00000000, R9
 	CMPQ R9, DX
-	JGE  l2
+	JGE  l11
 
-l3:
+l12:
 	VXORPS Z1, Z1, Z1
 	MOVQ   BX, R10
 	MOVQ   80(AX), R11
 
-l4:
+l13:
 	MOVQ R10, R12
 	MOVQ 88(AX), R13
 
-l5:
+l14:
 	VPMOVZXWD (R12)(R9*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VADDPS    Z2, Z1, Z1
 	ADDQ      16(AX), R12
 	DECQ      R13
-	JNZ       l5
+	JNZ       l14
 	ADDQ      8(AX), R10
 	DECQ      R11
-	JNZ       l4
+	JNZ       l13
 	VMULPS    Z0, Z1, Z1
 
 	// VCVTNEPS2BF16 [1 1]
@@ -9679,29 +12121,29 @@ l5:
 	VMOVDQU16 Y1, (SI)(R9*2)
 	ADDQ      $0x10, R9
 	CMPQ      R9, DX
-	JL        l3
+	JL        l12
 
-l2:
+l11:
 	CMPQ   R9, CX
-	JGE    l6
+	JGE    l15
 	VXORPS Z1, Z1, Z1
 	MOVQ   BX, R10
 	MOVQ   80(AX), R11
 
-l7:
+l16:
 	MOVQ R10, R12
 	MOVQ 88(AX), R13
 
-l8:
+l17:
 	VPMOVZXWD (R12)(R9*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VADDPS    Z2, Z1, Z1
 	ADDQ      16(AX), R12
 	DECQ      R13
-	JNZ       l8
+	JNZ       l17
 	ADDQ      8(AX), R10
 	DECQ      R11
-	JNZ       l7
+	JNZ       l16
 	VMULPS    Z0, Z1, Z1
 
 	// VCVTNEPS2BF16 [1 1]
@@ -9709,12 +12151,12 @@ l8:
 	WORD      $0xc972
 	VMOVDQU16 Y1, K1, (SI)(R9*2)
 
-l6:
+l15:
 	ADDQ 24(AX), BX
 	ADDQ 40(AX), SI
 	ADDQ 56(AX), DI
 	DECQ R8
-	JNZ  l1
+	JNZ  l10
 	VZEROUPPER
 	RET
 
@@ -9731,7 +12173,7 @@ TEXT ·sgdAVX512(SB), $0-8
 	ANDQ         $-16, DI
 	MOVQ         32(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        R8, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     Z0, Z1, K1
@@ -9799,7 +12241,7 @@ TEXT ·adamAVX512(SB), $0-8
 	ANDQ         $-16, R8
 	MOVQ         32(AX), R9
 	SUBQ         R8, R9
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        R9, X1
 	VPBROADCASTD X1, Z1
 	VPCMPGTD     Z0, Z1, K1
@@ -9892,7 +12334,7 @@ TEXT ·warpAVX512(SB), $0-8
 l2:
 	MOVQ         32(AX), BX
 	LEAQ         (BX)(DX*4), BX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        DX, X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z0, Z1, Z0
@@ -9907,7 +12349,7 @@ l2:
 	VMINPS       Z1, Z2, Z1
 	VCVTTPS2DQ   Z1, Z2
 	VCVTDQ2PS    Z2, Z2
-	VBROADCASTSS table17<>+0(SB), Z3
+	VBROADCASTSS table18<>+0(SB), Z3
 	VADDPS       Z3, Z2, Z3
 	VBROADCASTSS 64(AX), Z4
 	VMINPS       Z4, Z3, Z3
@@ -9928,7 +12370,7 @@ l2:
 	VMINPS       Z0, Z2, Z0
 	VCVTTPS2DQ   Z0, Z2
 	VCVTDQ2PS    Z2, Z2
-	VBROADCASTSS table17<>+0(SB), Z5
+	VBROADCASTSS table18<>+0(SB), Z5
 	VADDPS       Z5, Z2, Z5
 	VBROADCASTSS 76(AX), Z6
 	VMINPS       Z6, Z5, Z5
@@ -9958,19 +12400,19 @@ l2:
 	MOVQ         16(AX), SI
 
 l3:
-	VBROADCASTSS table18<>+0(SB), Z2
+	VBROADCASTSS table19<>+0(SB), Z2
 	VANDPS       Z2, Z7, Z2
 	VCVTDQ2PS    Z2, Z2
 	VPSRLD       $0x08, Z7, Z7
-	VBROADCASTSS table18<>+0(SB), Z5
+	VBROADCASTSS table19<>+0(SB), Z5
 	VANDPS       Z5, Z6, Z5
 	VCVTDQ2PS    Z5, Z5
 	VPSRLD       $0x08, Z6, Z6
-	VBROADCASTSS table18<>+0(SB), Z8
+	VBROADCASTSS table19<>+0(SB), Z8
 	VANDPS       Z8, Z4, Z8
 	VCVTDQ2PS    Z8, Z8
 	VPSRLD       $0x08, Z4, Z4
-	VBROADCASTSS table18<>+0(SB), Z9
+	VBROADCASTSS table19<>+0(SB), Z9
 	VANDPS       Z9, Z3, Z9
 	VCVTDQ2PS    Z9, Z9
 	VPSRLD       $0x08, Z3, Z3
@@ -9987,7 +12429,7 @@ l3:
 	VBROADCASTSS 84(AX), Z8
 	VMOVUPS      Z8, Z8
 	VFMADD231PS  Z5, Z2, Z8
-	VBROADCASTSS table17<>+0(SB), Z2
+	VBROADCASTSS table18<>+0(SB), Z2
 	VXORPS       Z5, Z5, Z5
 	VMAXPS       Z5, Z8, Z5
 	VMINPS       Z2, Z5, Z2
@@ -10003,11 +12445,11 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA table17<>+0(SB)/4, $0x3f800000
-GLOBL table17<>(SB), RODATA|NOPTR, $4
-
-DATA table18<>+0(SB)/4, $0x000000ff
+DATA table18<>+0(SB)/4, $0x3f800000
 GLOBL table18<>(SB), RODATA|NOPTR, $4
+
+DATA table19<>+0(SB)/4, $0x000000ff
+GLOBL table19<>(SB), RODATA|NOPTR, $4
 
 // func noiseGaussianAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -10020,33 +12462,37 @@ TEXT ·noiseGaussianAVX512(SB), $0-8
 l2:
 	MOVQ         (AX), DX
 	LEAQ         (DX)(CX*4), DX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        CX, X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z0, Z1, Z0
+	VBROADCASTSS 40(AX), Z1
+	VBROADCASTSS 36(AX), Z2
+	VPADDD       Z2, Z0, Z0
+	VPSRLVD      Z1, Z0, Z0
 	VBROADCASTSS 32(AX), Z1
 	VPADDD       Z1, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
-	VBROADCASTSS 36(AX), Z4
-	VBROADCASTSS 40(AX), Z5
-	VMOVUPS      table14<>+0(SB), Z6
-	VBROADCASTSS table15<>+0(SB), Z7
+	VBROADCASTSS 44(AX), Z4
+	VBROADCASTSS 48(AX), Z5
+	VMOVUPS      table15<>+0(SB), Z6
+	VBROADCASTSS table16<>+0(SB), Z7
 	VANDPS       Z7, Z6, Z6
-	VBROADCASTSS table15<>+0(SB), Z7
+	VBROADCASTSS table16<>+0(SB), Z7
 	VPCMPEQD     Z6, Z7, K1
 	MOVQ         $0x0000000a, BX
 
 l3:
-	VBROADCASTSS table19<>+0(SB), Z6
+	VBROADCASTSS table20<>+0(SB), Z6
 	VPMULUDQ     Z6, Z0, Z7
 	VPSRLQ       $0x20, Z7, Z7
 	VPSRLQ       $0x20, Z0, Z8
 	VPMULUDQ     Z6, Z8, Z8
 	VMOVAPS      Z8, K1, Z7
 	VPMULLD      Z6, Z0, Z6
-	VBROADCASTSS table20<>+0(SB), Z8
+	VBROADCASTSS table21<>+0(SB), Z8
 	VPMULUDQ     Z8, Z2, Z0
 	VPSRLQ       $0x20, Z0, Z0
 	VPSRLQ       $0x20, Z2, Z9
@@ -10059,245 +12505,245 @@ l3:
 	VXORPS       Z5, Z1, Z2
 	VMOVUPS      Z8, Z1
 	VMOVUPS      Z6, Z3
-	VBROADCASTSS table21<>+0(SB), Z6
-	VPADDD       Z6, Z4, Z4
 	VBROADCASTSS table22<>+0(SB), Z6
+	VPADDD       Z6, Z4, Z4
+	VBROADCASTSS table23<>+0(SB), Z6
 	VPADDD       Z6, Z5, Z5
 	DECQ         BX
 	JNZ          l3
 	VPSRLD       $0x09, Z0, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z4
-	VBROADCASTSS table24<>+0(SB), Z5
+	VBROADCASTSS table24<>+0(SB), Z4
+	VBROADCASTSS table25<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z4, Z0, Z5
 	VPSRLD       $0x09, Z1, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z1
-	VBROADCASTSS table24<>+0(SB), Z4
+	VBROADCASTSS table24<>+0(SB), Z1
+	VBROADCASTSS table25<>+0(SB), Z4
 	VMOVUPS      Z4, Z4
 	VFMADD231PS  Z1, Z0, Z4
 	VPSRLD       $0x09, Z2, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z1
-	VBROADCASTSS table24<>+0(SB), Z2
+	VBROADCASTSS table24<>+0(SB), Z1
+	VBROADCASTSS table25<>+0(SB), Z2
 	VMOVUPS      Z2, Z2
 	VFMADD231PS  Z1, Z0, Z2
 	VPSRLD       $0x09, Z3, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z1
-	VBROADCASTSS table24<>+0(SB), Z3
+	VBROADCASTSS table24<>+0(SB), Z1
+	VBROADCASTSS table25<>+0(SB), Z3
 	VMOVUPS      Z3, Z3
 	VFMADD231PS  Z1, Z0, Z3
-	VBROADCASTSS table25<>+0(SB), Z0
+	VBROADCASTSS table26<>+0(SB), Z0
 	VPSUBD       Z0, Z5, Z0
 	VPSRAD       $0x17, Z0, Z0
 	VPSLLD       $0x17, Z0, Z1
 	VPSUBD       Z1, Z5, Z1
-	VBROADCASTSS table17<>+0(SB), Z5
+	VBROADCASTSS table18<>+0(SB), Z5
 	VADDPS       Z5, Z1, Z6
 	VSUBPS       Z5, Z1, Z1
 	VDIVPS       Z6, Z1, Z1
 	VMULPS       Z1, Z1, Z5
-	VBROADCASTSS table26<>+0(SB), Z6
-	VBROADCASTSS table27<>+0(SB), Z7
-	VMOVUPS      Z7, Z7
-	VFMADD231PS  Z5, Z6, Z7
-	VBROADCASTSS table28<>+0(SB), Z6
-	VMOVUPS      Z6, Z6
-	VFMADD231PS  Z5, Z7, Z6
-	VBROADCASTSS table5<>+0(SB), Z7
+	VBROADCASTSS table27<>+0(SB), Z6
+	VBROADCASTSS table28<>+0(SB), Z7
 	VMOVUPS      Z7, Z7
 	VFMADD231PS  Z5, Z6, Z7
 	VBROADCASTSS table29<>+0(SB), Z6
 	VMOVUPS      Z6, Z6
 	VFMADD231PS  Z5, Z7, Z6
+	VBROADCASTSS table5<>+0(SB), Z7
+	VMOVUPS      Z7, Z7
+	VFMADD231PS  Z5, Z6, Z7
+	VBROADCASTSS table30<>+0(SB), Z6
+	VMOVUPS      Z6, Z6
+	VFMADD231PS  Z5, Z7, Z6
 	VMULPS       Z1, Z6, Z1
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table30<>+0(SB), Z5
+	VBROADCASTSS table31<>+0(SB), Z5
 	VMOVUPS      Z1, Z1
 	VFMADD231PS  Z5, Z0, Z1
-	VBROADCASTSS table31<>+0(SB), Z0
+	VBROADCASTSS table32<>+0(SB), Z0
 	VMULPS       Z0, Z1, Z0
 	VSQRTPS      Z0, Z0
-	VBROADCASTSS 44(AX), Z1
+	VBROADCASTSS 52(AX), Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      (DX), Z1
 	VCVTPS2DQ    Z4, Z5
 	VCVTDQ2PS    Z5, Z5
 	VSUBPS       Z5, Z4, Z5
-	VBROADCASTSS table32<>+0(SB), Z6
-	VANDPS       Z6, Z5, Z5
 	VBROADCASTSS table33<>+0(SB), Z6
-	VSUBPS       Z5, Z6, Z5
+	VANDPS       Z6, Z5, Z5
 	VBROADCASTSS table34<>+0(SB), Z6
+	VSUBPS       Z5, Z6, Z5
+	VBROADCASTSS table35<>+0(SB), Z6
 	VMULPS       Z6, Z5, Z5
 	VMULPS       Z5, Z5, Z6
-	VBROADCASTSS table35<>+0(SB), Z7
-	VBROADCASTSS table36<>+0(SB), Z8
+	VBROADCASTSS table36<>+0(SB), Z7
+	VBROADCASTSS table37<>+0(SB), Z8
 	VMOVUPS      Z8, Z8
 	VFMADD231PS  Z6, Z7, Z8
-	VBROADCASTSS table37<>+0(SB), Z7
+	VBROADCASTSS table38<>+0(SB), Z7
 	VMOVUPS      Z7, Z7
 	VFMADD231PS  Z6, Z8, Z7
-	VBROADCASTSS table38<>+0(SB), Z8
+	VBROADCASTSS table39<>+0(SB), Z8
 	VMOVUPS      Z8, Z8
 	VFMADD231PS  Z6, Z7, Z8
-	VBROADCASTSS table39<>+0(SB), Z7
+	VBROADCASTSS table40<>+0(SB), Z7
 	VMOVUPS      Z7, Z7
 	VFMADD231PS  Z6, Z8, Z7
-	VBROADCASTSS table17<>+0(SB), Z8
+	VBROADCASTSS table18<>+0(SB), Z8
 	VMOVUPS      Z8, Z8
 	VFMADD231PS  Z6, Z7, Z8
 	VMULPS       Z5, Z8, Z5
 	VMOVUPS      Z1, Z1
 	VFMADD231PS  Z0, Z5, Z1
-	VBROADCASTSS table17<>+0(SB), Z5
+	VBROADCASTSS table18<>+0(SB), Z5
 	VXORPS       Z6, Z6, Z6
 	VMAXPS       Z6, Z1, Z1
 	VMINPS       Z5, Z1, Z1
 	VMOVUPS      Z1, (DX)
 	ADDQ         8(AX), DX
 	VMOVUPS      (DX), Z1
-	VBROADCASTSS table33<>+0(SB), Z5
+	VBROADCASTSS table34<>+0(SB), Z5
 	VSUBPS       Z5, Z4, Z4
 	VCVTPS2DQ    Z4, Z5
 	VCVTDQ2PS    Z5, Z5
 	VSUBPS       Z5, Z4, Z4
-	VBROADCASTSS table32<>+0(SB), Z5
-	VANDPS       Z5, Z4, Z4
 	VBROADCASTSS table33<>+0(SB), Z5
-	VSUBPS       Z4, Z5, Z4
+	VANDPS       Z5, Z4, Z4
 	VBROADCASTSS table34<>+0(SB), Z5
+	VSUBPS       Z4, Z5, Z4
+	VBROADCASTSS table35<>+0(SB), Z5
 	VMULPS       Z5, Z4, Z4
 	VMULPS       Z4, Z4, Z5
-	VBROADCASTSS table35<>+0(SB), Z6
-	VBROADCASTSS table36<>+0(SB), Z7
+	VBROADCASTSS table36<>+0(SB), Z6
+	VBROADCASTSS table37<>+0(SB), Z7
 	VMOVUPS      Z7, Z7
 	VFMADD231PS  Z5, Z6, Z7
-	VBROADCASTSS table37<>+0(SB), Z6
+	VBROADCASTSS table38<>+0(SB), Z6
 	VMOVUPS      Z6, Z6
 	VFMADD231PS  Z5, Z7, Z6
-	VBROADCASTSS table38<>+0(SB), Z7
+	VBROADCASTSS table39<>+0(SB), Z7
 	VMOVUPS      Z7, Z7
 	VFMADD231PS  Z5, Z6, Z7
-	VBROADCASTSS table39<>+0(SB), Z6
+	VBROADCASTSS table40<>+0(SB), Z6
 	VMOVUPS      Z6, Z6
 	VFMADD231PS  Z5, Z7, Z6
-	VBROADCASTSS table17<>+0(SB), Z7
+	VBROADCASTSS table18<>+0(SB), Z7
 	VMOVUPS      Z7, Z7
 	VFMADD231PS  Z5, Z6, Z7
 	VMULPS       Z4, Z7, Z4
 	VMOVUPS      Z1, Z1
 	VFMADD231PS  Z0, Z4, Z1
-	VBROADCASTSS table17<>+0(SB), Z0
+	VBROADCASTSS table18<>+0(SB), Z0
 	VXORPS       Z4, Z4, Z4
 	VMAXPS       Z4, Z1, Z1
 	VMINPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (DX)
 	ADDQ         8(AX), DX
-	VBROADCASTSS table25<>+0(SB), Z0
+	VBROADCASTSS table26<>+0(SB), Z0
 	VPSUBD       Z0, Z2, Z0
 	VPSRAD       $0x17, Z0, Z0
 	VPSLLD       $0x17, Z0, Z1
 	VPSUBD       Z1, Z2, Z1
-	VBROADCASTSS table17<>+0(SB), Z2
+	VBROADCASTSS table18<>+0(SB), Z2
 	VADDPS       Z2, Z1, Z4
 	VSUBPS       Z2, Z1, Z1
 	VDIVPS       Z4, Z1, Z1
 	VMULPS       Z1, Z1, Z2
-	VBROADCASTSS table26<>+0(SB), Z4
-	VBROADCASTSS table27<>+0(SB), Z5
-	VMOVUPS      Z5, Z5
-	VFMADD231PS  Z2, Z4, Z5
-	VBROADCASTSS table28<>+0(SB), Z4
-	VMOVUPS      Z4, Z4
-	VFMADD231PS  Z2, Z5, Z4
-	VBROADCASTSS table5<>+0(SB), Z5
+	VBROADCASTSS table27<>+0(SB), Z4
+	VBROADCASTSS table28<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z2, Z4, Z5
 	VBROADCASTSS table29<>+0(SB), Z4
 	VMOVUPS      Z4, Z4
 	VFMADD231PS  Z2, Z5, Z4
+	VBROADCASTSS table5<>+0(SB), Z5
+	VMOVUPS      Z5, Z5
+	VFMADD231PS  Z2, Z4, Z5
+	VBROADCASTSS table30<>+0(SB), Z4
+	VMOVUPS      Z4, Z4
+	VFMADD231PS  Z2, Z5, Z4
 	VMULPS       Z1, Z4, Z1
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table30<>+0(SB), Z2
+	VBROADCASTSS table31<>+0(SB), Z2
 	VMOVUPS      Z1, Z1
 	VFMADD231PS  Z2, Z0, Z1
-	VBROADCASTSS table31<>+0(SB), Z0
+	VBROADCASTSS table32<>+0(SB), Z0
 	VMULPS       Z0, Z1, Z0
 	VSQRTPS      Z0, Z0
-	VBROADCASTSS 44(AX), Z1
+	VBROADCASTSS 52(AX), Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      (DX), Z1
 	VCVTPS2DQ    Z3, Z2
 	VCVTDQ2PS    Z2, Z2
 	VSUBPS       Z2, Z3, Z2
-	VBROADCASTSS table32<>+0(SB), Z4
-	VANDPS       Z4, Z2, Z2
 	VBROADCASTSS table33<>+0(SB), Z4
-	VSUBPS       Z2, Z4, Z2
+	VANDPS       Z4, Z2, Z2
 	VBROADCASTSS table34<>+0(SB), Z4
+	VSUBPS       Z2, Z4, Z2
+	VBROADCASTSS table35<>+0(SB), Z4
 	VMULPS       Z4, Z2, Z2
 	VMULPS       Z2, Z2, Z4
-	VBROADCASTSS table35<>+0(SB), Z5
-	VBROADCASTSS table36<>+0(SB), Z6
+	VBROADCASTSS table36<>+0(SB), Z5
+	VBROADCASTSS table37<>+0(SB), Z6
 	VMOVUPS      Z6, Z6
 	VFMADD231PS  Z4, Z5, Z6
-	VBROADCASTSS table37<>+0(SB), Z5
+	VBROADCASTSS table38<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z4, Z6, Z5
-	VBROADCASTSS table38<>+0(SB), Z6
+	VBROADCASTSS table39<>+0(SB), Z6
 	VMOVUPS      Z6, Z6
 	VFMADD231PS  Z4, Z5, Z6
-	VBROADCASTSS table39<>+0(SB), Z5
+	VBROADCASTSS table40<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z4, Z6, Z5
-	VBROADCASTSS table17<>+0(SB), Z6
+	VBROADCASTSS table18<>+0(SB), Z6
 	VMOVUPS      Z6, Z6
 	VFMADD231PS  Z4, Z5, Z6
 	VMULPS       Z2, Z6, Z2
 	VMOVUPS      Z1, Z1
 	VFMADD231PS  Z0, Z2, Z1
-	VBROADCASTSS table17<>+0(SB), Z2
+	VBROADCASTSS table18<>+0(SB), Z2
 	VXORPS       Z4, Z4, Z4
 	VMAXPS       Z4, Z1, Z1
 	VMINPS       Z2, Z1, Z1
 	VMOVUPS      Z1, (DX)
 	ADDQ         8(AX), DX
 	VMOVUPS      (DX), Z1
-	VBROADCASTSS table33<>+0(SB), Z2
+	VBROADCASTSS table34<>+0(SB), Z2
 	VSUBPS       Z2, Z3, Z2
 	VCVTPS2DQ    Z2, Z3
 	VCVTDQ2PS    Z3, Z3
 	VSUBPS       Z3, Z2, Z2
-	VBROADCASTSS table32<>+0(SB), Z3
-	VANDPS       Z3, Z2, Z2
 	VBROADCASTSS table33<>+0(SB), Z3
-	VSUBPS       Z2, Z3, Z2
+	VANDPS       Z3, Z2, Z2
 	VBROADCASTSS table34<>+0(SB), Z3
+	VSUBPS       Z2, Z3, Z2
+	VBROADCASTSS table35<>+0(SB), Z3
 	VMULPS       Z3, Z2, Z2
 	VMULPS       Z2, Z2, Z3
-	VBROADCASTSS table35<>+0(SB), Z4
-	VBROADCASTSS table36<>+0(SB), Z5
+	VBROADCASTSS table36<>+0(SB), Z4
+	VBROADCASTSS table37<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS table37<>+0(SB), Z4
+	VBROADCASTSS table38<>+0(SB), Z4
 	VMOVUPS      Z4, Z4
 	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS table38<>+0(SB), Z5
+	VBROADCASTSS table39<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z3, Z4, Z5
-	VBROADCASTSS table39<>+0(SB), Z4
+	VBROADCASTSS table40<>+0(SB), Z4
 	VMOVUPS      Z4, Z4
 	VFMADD231PS  Z3, Z5, Z4
-	VBROADCASTSS table17<>+0(SB), Z5
+	VBROADCASTSS table18<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z3, Z4, Z5
 	VMULPS       Z2, Z5, Z2
 	VMOVUPS      Z1, Z1
 	VFMADD231PS  Z0, Z2, Z1
-	VBROADCASTSS table17<>+0(SB), Z0
+	VBROADCASTSS table18<>+0(SB), Z0
 	VXORPS       Z2, Z2, Z2
 	VMAXPS       Z2, Z1, Z1
 	VMINPS       Z0, Z1, Z0
@@ -10311,68 +12757,68 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA table19<>+0(SB)/4, $0xd2511f53
-GLOBL table19<>(SB), RODATA|NOPTR, $4
-
-DATA table20<>+0(SB)/4, $0xcd9e8d57
+DATA table20<>+0(SB)/4, $0xd2511f53
 GLOBL table20<>(SB), RODATA|NOPTR, $4
 
-DATA table21<>+0(SB)/4, $0x9e3779b9
+DATA table21<>+0(SB)/4, $0xcd9e8d57
 GLOBL table21<>(SB), RODATA|NOPTR, $4
 
-DATA table22<>+0(SB)/4, $0xbb67ae85
+DATA table22<>+0(SB)/4, $0x9e3779b9
 GLOBL table22<>(SB), RODATA|NOPTR, $4
 
-DATA table23<>+0(SB)/4, $0x34000000
+DATA table23<>+0(SB)/4, $0xbb67ae85
 GLOBL table23<>(SB), RODATA|NOPTR, $4
 
-DATA table24<>+0(SB)/4, $0x33800000
+DATA table24<>+0(SB)/4, $0x34000000
 GLOBL table24<>(SB), RODATA|NOPTR, $4
 
-DATA table25<>+0(SB)/4, $0x3f3504f3
+DATA table25<>+0(SB)/4, $0x33800000
 GLOBL table25<>(SB), RODATA|NOPTR, $4
 
-DATA table26<>+0(SB)/4, $0x3e638e39
+DATA table26<>+0(SB)/4, $0x3f3504f3
 GLOBL table26<>(SB), RODATA|NOPTR, $4
 
-DATA table27<>+0(SB)/4, $0x3e924925
+DATA table27<>+0(SB)/4, $0x3e638e39
 GLOBL table27<>(SB), RODATA|NOPTR, $4
 
-DATA table28<>+0(SB)/4, $0x3ecccccd
+DATA table28<>+0(SB)/4, $0x3e924925
 GLOBL table28<>(SB), RODATA|NOPTR, $4
 
-DATA table29<>+0(SB)/4, $0x40000000
+DATA table29<>+0(SB)/4, $0x3ecccccd
 GLOBL table29<>(SB), RODATA|NOPTR, $4
 
-DATA table30<>+0(SB)/4, $0x3f317218
+DATA table30<>+0(SB)/4, $0x40000000
 GLOBL table30<>(SB), RODATA|NOPTR, $4
 
-DATA table31<>+0(SB)/4, $0xc0000000
+DATA table31<>+0(SB)/4, $0x3f317218
 GLOBL table31<>(SB), RODATA|NOPTR, $4
 
-DATA table32<>+0(SB)/4, $0x7fffffff
+DATA table32<>+0(SB)/4, $0xc0000000
 GLOBL table32<>(SB), RODATA|NOPTR, $4
 
-DATA table33<>+0(SB)/4, $0x3e800000
+DATA table33<>+0(SB)/4, $0x7fffffff
 GLOBL table33<>(SB), RODATA|NOPTR, $4
 
-DATA table34<>+0(SB)/4, $0x40c90fdb
+DATA table34<>+0(SB)/4, $0x3e800000
 GLOBL table34<>(SB), RODATA|NOPTR, $4
 
-DATA table35<>+0(SB)/4, $0xb2d7322b
+DATA table35<>+0(SB)/4, $0x40c90fdb
 GLOBL table35<>(SB), RODATA|NOPTR, $4
 
-DATA table36<>+0(SB)/4, $0x3638ef1d
+DATA table36<>+0(SB)/4, $0xb2d7322b
 GLOBL table36<>(SB), RODATA|NOPTR, $4
 
-DATA table37<>+0(SB)/4, $0xb9500d01
+DATA table37<>+0(SB)/4, $0x3638ef1d
 GLOBL table37<>(SB), RODATA|NOPTR, $4
 
-DATA table38<>+0(SB)/4, $0x3c088889
+DATA table38<>+0(SB)/4, $0xb9500d01
 GLOBL table38<>(SB), RODATA|NOPTR, $4
 
-DATA table39<>+0(SB)/4, $0xbe2aaaab
+DATA table39<>+0(SB)/4, $0x3c088889
 GLOBL table39<>(SB), RODATA|NOPTR, $4
+
+DATA table40<>+0(SB)/4, $0xbe2aaaab
+GLOBL table40<>(SB), RODATA|NOPTR, $4
 
 // func noiseUniformAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -10385,33 +12831,37 @@ TEXT ·noiseUniformAVX512(SB), $0-8
 l2:
 	MOVQ         (AX), DX
 	LEAQ         (DX)(CX*4), DX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        CX, X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z0, Z1, Z0
+	VBROADCASTSS 40(AX), Z1
+	VBROADCASTSS 36(AX), Z2
+	VPADDD       Z2, Z0, Z0
+	VPSRLVD      Z1, Z0, Z0
 	VBROADCASTSS 32(AX), Z1
 	VPADDD       Z1, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
-	VBROADCASTSS 36(AX), Z4
-	VBROADCASTSS 40(AX), Z5
-	VMOVUPS      table14<>+0(SB), Z6
-	VBROADCASTSS table15<>+0(SB), Z7
+	VBROADCASTSS 44(AX), Z4
+	VBROADCASTSS 48(AX), Z5
+	VMOVUPS      table15<>+0(SB), Z6
+	VBROADCASTSS table16<>+0(SB), Z7
 	VANDPS       Z7, Z6, Z6
-	VBROADCASTSS table15<>+0(SB), Z7
+	VBROADCASTSS table16<>+0(SB), Z7
 	VPCMPEQD     Z6, Z7, K1
 	MOVQ         $0x0000000a, BX
 
 l3:
-	VBROADCASTSS table19<>+0(SB), Z6
+	VBROADCASTSS table20<>+0(SB), Z6
 	VPMULUDQ     Z6, Z0, Z7
 	VPSRLQ       $0x20, Z7, Z7
 	VPSRLQ       $0x20, Z0, Z8
 	VPMULUDQ     Z6, Z8, Z8
 	VMOVAPS      Z8, K1, Z7
 	VPMULLD      Z6, Z0, Z6
-	VBROADCASTSS table20<>+0(SB), Z8
+	VBROADCASTSS table21<>+0(SB), Z8
 	VPMULUDQ     Z8, Z2, Z0
 	VPSRLQ       $0x20, Z0, Z0
 	VPSRLQ       $0x20, Z2, Z9
@@ -10424,87 +12874,87 @@ l3:
 	VXORPS       Z5, Z1, Z2
 	VMOVUPS      Z8, Z1
 	VMOVUPS      Z6, Z3
-	VBROADCASTSS table21<>+0(SB), Z6
-	VPADDD       Z6, Z4, Z4
 	VBROADCASTSS table22<>+0(SB), Z6
+	VPADDD       Z6, Z4, Z4
+	VBROADCASTSS table23<>+0(SB), Z6
 	VPADDD       Z6, Z5, Z5
 	DECQ         BX
 	JNZ          l3
 	VPSRLD       $0x09, Z0, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z4
-	VBROADCASTSS table24<>+0(SB), Z5
+	VBROADCASTSS table24<>+0(SB), Z4
+	VBROADCASTSS table25<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z4, Z0, Z5
 	VPSRLD       $0x09, Z1, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z1
-	VBROADCASTSS table24<>+0(SB), Z4
+	VBROADCASTSS table24<>+0(SB), Z1
+	VBROADCASTSS table25<>+0(SB), Z4
 	VMOVUPS      Z4, Z4
 	VFMADD231PS  Z1, Z0, Z4
 	VPSRLD       $0x09, Z2, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z1
-	VBROADCASTSS table24<>+0(SB), Z2
+	VBROADCASTSS table24<>+0(SB), Z1
+	VBROADCASTSS table25<>+0(SB), Z2
 	VMOVUPS      Z2, Z2
 	VFMADD231PS  Z1, Z0, Z2
 	VPSRLD       $0x09, Z3, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z1
-	VBROADCASTSS table24<>+0(SB), Z3
+	VBROADCASTSS table24<>+0(SB), Z1
+	VBROADCASTSS table25<>+0(SB), Z3
 	VMOVUPS      Z3, Z3
 	VFMADD231PS  Z1, Z0, Z3
 	VMOVUPS      (DX), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table40<>+0(SB), Z6
+	VBROADCASTSS table30<>+0(SB), Z1
+	VBROADCASTSS table41<>+0(SB), Z6
 	VMOVUPS      Z6, Z6
 	VFMADD231PS  Z1, Z5, Z6
-	VBROADCASTSS 44(AX), Z1
+	VBROADCASTSS 52(AX), Z1
 	VMOVUPS      Z0, Z0
 	VFMADD231PS  Z1, Z6, Z0
-	VBROADCASTSS table17<>+0(SB), Z1
+	VBROADCASTSS table18<>+0(SB), Z1
 	VXORPS       Z5, Z5, Z5
 	VMAXPS       Z5, Z0, Z0
 	VMINPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (DX)
 	ADDQ         8(AX), DX
 	VMOVUPS      (DX), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table40<>+0(SB), Z5
+	VBROADCASTSS table30<>+0(SB), Z1
+	VBROADCASTSS table41<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z1, Z4, Z5
-	VBROADCASTSS 44(AX), Z1
+	VBROADCASTSS 52(AX), Z1
 	VMOVUPS      Z0, Z0
 	VFMADD231PS  Z1, Z5, Z0
-	VBROADCASTSS table17<>+0(SB), Z1
+	VBROADCASTSS table18<>+0(SB), Z1
 	VXORPS       Z4, Z4, Z4
 	VMAXPS       Z4, Z0, Z0
 	VMINPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (DX)
 	ADDQ         8(AX), DX
 	VMOVUPS      (DX), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table40<>+0(SB), Z4
+	VBROADCASTSS table30<>+0(SB), Z1
+	VBROADCASTSS table41<>+0(SB), Z4
 	VMOVUPS      Z4, Z4
 	VFMADD231PS  Z1, Z2, Z4
-	VBROADCASTSS 44(AX), Z1
+	VBROADCASTSS 52(AX), Z1
 	VMOVUPS      Z0, Z0
 	VFMADD231PS  Z1, Z4, Z0
-	VBROADCASTSS table17<>+0(SB), Z1
+	VBROADCASTSS table18<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
 	VMAXPS       Z2, Z0, Z0
 	VMINPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (DX)
 	ADDQ         8(AX), DX
 	VMOVUPS      (DX), Z0
-	VBROADCASTSS table29<>+0(SB), Z1
-	VBROADCASTSS table40<>+0(SB), Z2
+	VBROADCASTSS table30<>+0(SB), Z1
+	VBROADCASTSS table41<>+0(SB), Z2
 	VMOVUPS      Z2, Z2
 	VFMADD231PS  Z1, Z3, Z2
-	VBROADCASTSS 44(AX), Z1
+	VBROADCASTSS 52(AX), Z1
 	VMOVUPS      Z0, Z0
 	VFMADD231PS  Z1, Z2, Z0
-	VBROADCASTSS table17<>+0(SB), Z1
+	VBROADCASTSS table18<>+0(SB), Z1
 	VXORPS       Z2, Z2, Z2
 	VMAXPS       Z2, Z0, Z0
 	VMINPS       Z1, Z0, Z0
@@ -10518,8 +12968,8 @@ l1:
 	VZEROUPPER
 	RET
 
-DATA table40<>+0(SB)/4, $0xbf800000
-GLOBL table40<>(SB), RODATA|NOPTR, $4
+DATA table41<>+0(SB)/4, $0xbf800000
+GLOBL table41<>(SB), RODATA|NOPTR, $4
 
 // func noisePepperAVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F
@@ -10532,33 +12982,37 @@ TEXT ·noisePepperAVX512(SB), $0-8
 l2:
 	MOVQ         (AX), DX
 	LEAQ         (DX)(CX*4), DX
-	VMOVUPS      table14<>+0(SB), Z0
+	VMOVUPS      table15<>+0(SB), Z0
 	VMOVQ        CX, X1
 	VPBROADCASTD X1, Z1
 	VPADDD       Z0, Z1, Z0
+	VBROADCASTSS 40(AX), Z1
+	VBROADCASTSS 36(AX), Z2
+	VPADDD       Z2, Z0, Z0
+	VPSRLVD      Z1, Z0, Z0
 	VBROADCASTSS 32(AX), Z1
 	VPADDD       Z1, Z0, Z0
 	VXORPS       Z1, Z1, Z1
 	VXORPS       Z2, Z2, Z2
 	VXORPS       Z3, Z3, Z3
-	VBROADCASTSS 36(AX), Z4
-	VBROADCASTSS 40(AX), Z5
-	VMOVUPS      table14<>+0(SB), Z6
-	VBROADCASTSS table15<>+0(SB), Z7
+	VBROADCASTSS 44(AX), Z4
+	VBROADCASTSS 48(AX), Z5
+	VMOVUPS      table15<>+0(SB), Z6
+	VBROADCASTSS table16<>+0(SB), Z7
 	VANDPS       Z7, Z6, Z6
-	VBROADCASTSS table15<>+0(SB), Z7
+	VBROADCASTSS table16<>+0(SB), Z7
 	VPCMPEQD     Z6, Z7, K1
 	MOVQ         $0x0000000a, BX
 
 l3:
-	VBROADCASTSS table19<>+0(SB), Z6
+	VBROADCASTSS table20<>+0(SB), Z6
 	VPMULUDQ     Z6, Z0, Z7
 	VPSRLQ       $0x20, Z7, Z7
 	VPSRLQ       $0x20, Z0, Z8
 	VPMULUDQ     Z6, Z8, Z8
 	VMOVAPS      Z8, K1, Z7
 	VPMULLD      Z6, Z0, Z6
-	VBROADCASTSS table20<>+0(SB), Z8
+	VBROADCASTSS table21<>+0(SB), Z8
 	VPMULUDQ     Z8, Z2, Z0
 	VPSRLQ       $0x20, Z0, Z0
 	VPSRLQ       $0x20, Z2, Z9
@@ -10571,45 +13025,45 @@ l3:
 	VXORPS       Z5, Z1, Z2
 	VMOVUPS      Z8, Z1
 	VMOVUPS      Z6, Z3
-	VBROADCASTSS table21<>+0(SB), Z6
-	VPADDD       Z6, Z4, Z4
 	VBROADCASTSS table22<>+0(SB), Z6
+	VPADDD       Z6, Z4, Z4
+	VBROADCASTSS table23<>+0(SB), Z6
 	VPADDD       Z6, Z5, Z5
 	DECQ         BX
 	JNZ          l3
 	VPSRLD       $0x09, Z0, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z4
-	VBROADCASTSS table24<>+0(SB), Z5
+	VBROADCASTSS table24<>+0(SB), Z4
+	VBROADCASTSS table25<>+0(SB), Z5
 	VMOVUPS      Z5, Z5
 	VFMADD231PS  Z4, Z0, Z5
 	VPSRLD       $0x09, Z1, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z1
-	VBROADCASTSS table24<>+0(SB), Z4
+	VBROADCASTSS table24<>+0(SB), Z1
+	VBROADCASTSS table25<>+0(SB), Z4
 	VMOVUPS      Z4, Z4
 	VFMADD231PS  Z1, Z0, Z4
 	VPSRLD       $0x09, Z2, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z1
-	VBROADCASTSS table24<>+0(SB), Z2
+	VBROADCASTSS table24<>+0(SB), Z1
+	VBROADCASTSS table25<>+0(SB), Z2
 	VMOVUPS      Z2, Z2
 	VFMADD231PS  Z1, Z0, Z2
 	VPSRLD       $0x09, Z3, Z0
 	VCVTDQ2PS    Z0, Z0
-	VBROADCASTSS table23<>+0(SB), Z1
-	VBROADCASTSS table24<>+0(SB), Z2
+	VBROADCASTSS table24<>+0(SB), Z1
+	VBROADCASTSS table25<>+0(SB), Z2
 	VMOVUPS      Z2, Z2
 	VFMADD231PS  Z1, Z0, Z2
-	VBROADCASTSS 44(AX), Z0
+	VBROADCASTSS 52(AX), Z0
 	VCMPPS       $0x11, Z0, Z5, K1
-	VBROADCASTSS table17<>+0(SB), Z0
+	VBROADCASTSS table18<>+0(SB), Z0
 	VBROADCASTSS table12<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z4, K2
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      (DX), Z1
 	VMOVAPS      Z0, K1, Z1
-	VBROADCASTSS table17<>+0(SB), Z2
+	VBROADCASTSS table18<>+0(SB), Z2
 	VXORPS       Z3, Z3, Z3
 	VMAXPS       Z3, Z1, Z1
 	VMINPS       Z2, Z1, Z1
@@ -10617,7 +13071,7 @@ l3:
 	ADDQ         8(AX), DX
 	VMOVUPS      (DX), Z1
 	VMOVAPS      Z0, K1, Z1
-	VBROADCASTSS table17<>+0(SB), Z2
+	VBROADCASTSS table18<>+0(SB), Z2
 	VXORPS       Z3, Z3, Z3
 	VMAXPS       Z3, Z1, Z1
 	VMINPS       Z2, Z1, Z1
@@ -10625,7 +13079,7 @@ l3:
 	ADDQ         8(AX), DX
 	VMOVUPS      (DX), Z1
 	VMOVAPS      Z0, K1, Z1
-	VBROADCASTSS table17<>+0(SB), Z2
+	VBROADCASTSS table18<>+0(SB), Z2
 	VXORPS       Z3, Z3, Z3
 	VMAXPS       Z3, Z1, Z1
 	VMINPS       Z2, Z1, Z1
@@ -10633,7 +13087,7 @@ l3:
 	ADDQ         8(AX), DX
 	VMOVUPS      (DX), Z1
 	VMOVAPS      Z0, K1, Z1
-	VBROADCASTSS table17<>+0(SB), Z0
+	VBROADCASTSS table18<>+0(SB), Z0
 	VXORPS       Z2, Z2, Z2
 	VMAXPS       Z2, Z1, Z1
 	VMINPS       Z0, Z1, Z0
