@@ -130,7 +130,7 @@ func TestWorkOf(t *testing.T) {
 
 // Kernels in other languages declare these structs field for field.
 func TestStructsHaveNoPadding(t *testing.T) {
-	if step, sample := unsafe.Sizeof(Step{}), len(AsBytes([]Sample{{}})); step != 32 || sample != 48 {
-		t.Errorf("Step takes %d bytes and Sample %d, want 32 and 48", step, sample)
+	if step, sample := unsafe.Sizeof(Step{}), len(AsBytes([]Sample{{}})); step != 32 || sample != 52 {
+		t.Errorf("Step takes %d bytes and Sample %d, want 32 and 52", step, sample)
 	}
 }

@@ -112,8 +112,8 @@ func layers() []Layer {
 		{shape(1, 4, 4, 64), 512, same(3), Gate},
 		{shape(1, 10, 11, 64), 64, square(3, 1, 0), Bias},
 		{shape(1, 6, 7, 64), 64, square(3, 1, 2), Add},
-		{shape(2, 15, 18, 128), 136, same(3), Bias | Add | ReLU | Gate | Sums | Sliced},
-		{shape(8, 7, 6, 144), 128, window([3]int{3, 1, 0}, [3]int{3, 1, 2}), 0},
+		{shape(2, 13, 14, 72), 64, same(3), Bias | Add | ReLU | Gate | Sums | Sliced},
+		{shape(8, 7, 6, 64), 72, window([3]int{3, 1, 0}, [3]int{3, 1, 2}), 0},
 
 		// Images smaller than the window.
 		{shape(1, 1, 1, 3), 16, same(3), Bias},

@@ -92,7 +92,7 @@ func updateCases() []Case {
 		updateCase(131, "adam/halted", halted),
 		updateCase(70001, "adam/no-norm/decoupled", decayed, decoupled, unchecked),
 		updateCase(1029, "sgd/no-norm", sgd, unchecked),
-		updateCase(5003, "adam/no-norm/diverged", decayed, unchecked, diverged),
+		updateCase(5003, "adam/no-norm/nan", decayed, unchecked, diverged),
 		updateCase(131, "adam/no-norm/halted", halted, unchecked),
 		updateCase(131, "adam/halted/nan", halted, squaredNorm(math.NaN())),
 	}
