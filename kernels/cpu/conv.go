@@ -29,7 +29,7 @@ func (p *planner) convolve(c *convolution, sums kernels.Tensor) {
 		p.denseTransposed(c)
 	case !c.transposed && c.Covers(c.x.Shape):
 		p.dense(c)
-	case suitsWinograd(c.Window, 99, 99) && max(c.x.C, c.y.C) <= tune("planar", 0):
+	case p.suitsPlanar(c):
 		p.planar(c)
 	case suitsWinograd(c.Window, c.x.C, c.y.C):
 		p.winograd(c)
@@ -41,10 +41,20 @@ func (p *planner) convolve(c *convolution, sums kernels.Tensor) {
 	}
 }
 
+func isThreeByThree(w kernels.Window) bool {
+	return w.Rows.Size == 3 && w.Cols.Size == 3 && w.Rows.Stride == 1 && w.Cols.Stride == 1
+}
+
 // suitsWinograd reports whether a layer has Winograd's window, and channels
 // enough for the saved products to pay for the transforms.
 func suitsWinograd(w kernels.Window, inputs, outputs int) bool {
-	return w.Rows.Size == 3 && w.Cols.Size == 3 && w.Rows.Stride == 1 && w.Cols.Stride == 1 && min(inputs, outputs) >= 6
+	return isThreeByThree(w) && min(inputs, outputs) >= 6
+}
+
+// suitsPlanar reports whether a thin layer's outputs would leave over a quarter of a vector's
+// lanes empty, and its rows have tiles enough to fill them.
+func (p *planner) suitsPlanar(c *convolution) bool {
+	return isThreeByThree(c.Window) && c.x.C >= 4 && c.x.C <= 2*p.set.Lanes && 4*c.y.C < 3*p.set.Lanes && c.y.W >= 32
 }
 
 // suitsBF16 reports whether a layer's products are worth computing in BF16,
@@ -61,9 +71,9 @@ func (c *convolution) sumIn(p *planner, parts int) {
 }
 
 // finish writes float32 results to y, and adds their moments to a part.
-func (c *convolution) finish(w *worker, part int, to run, src micro.Strided) {
-	c.y.write(w, to, src, kernels.F32)
-	c.sums.add(w, part, c.y.view, to)
+func (c *convolution) finish(w *worker, part int, to run, step int, src micro.Strided) {
+	c.y.write(w, to, step, src, kernels.F32)
+	c.sums.add(w, part, c.y.view, to, step)
 }
 
 // gradient is a ConvWeightGrad. Its sum over pixels is divided into parts: the

@@ -50,7 +50,7 @@ func (p *planner) dense(c *convolution) {
 				w.multiply(kernels.F32, outputs.len(), samples.len())
 			}
 			w.transpose(w.strided(results, 0, 4*block), w.strided(product, 0, stride), outputs.len(), samples.len())
-			c.finish(w, 0, run{samples.from, 1, samples.len(), outputs}, w.strided(results, 0, 4*block))
+			c.finish(w, 0, run{samples.from, samples.len(), outputs}, 1, w.strided(results, 0, 4*block))
 		}
 	})
 }
@@ -77,7 +77,7 @@ func (p *planner) denseTransposed(c *convolution) {
 			}
 			for pixel := columns.from / c.y.C; pixel*c.y.C < columns.to; pixel++ {
 				first, outputs := pixel*c.y.C-columns.from, columns.share(pixel, c.y.C)
-				c.finish(w, 0, run{samples.from*area + pixel, area, samples.len(), outputs}, w.strided(product, 4*(first+outputs.from), stride))
+				c.finish(w, 0, run{samples.from*area + pixel, samples.len(), outputs}, area, w.strided(product, 4*(first+outputs.from), stride))
 			}
 		}
 	})

@@ -62,7 +62,7 @@ func (p *planner) direct(c *convolution) {
 // one vector wide is limited by its loads, and costs half as much again.
 func (p *planner) groupCells(c *convolution, rowPhases int) cells {
 	cost := func(a cells) int {
-		return a.count * a.taps * max(p.vectors(rowPhases*a.phases*c.y.C), p.set.Lanes*tune("one", 3)/2)
+		return a.count * a.taps * max(p.vectors(rowPhases*a.phases*c.y.C), p.set.Lanes*3/2)
 	}
 	best := newCells(c.Cols, c.transposed, c.y.W, 1)
 	for group := 2; ; group++ {
@@ -167,8 +167,8 @@ func (d *direct) scatter(w *worker, part, n int, band, panel span) {
 		}
 		for row := rows.from; row < rows.to && cols.len() > 0; row += together {
 			cell := (row-band.from)*d.cols.count + cols.from
-			to := run{d.y.pixel(n, d.rows.output(row, down), d.cols.output(cols.from, across)), d.cols.phases, together * cols.len(), outputs}
-			d.finish(w, part, to, w.strided(d.product, cell*stride+4*(phase*d.y.C+outputs.from-panel.from), stride))
+			to := run{d.y.pixel(n, d.rows.output(row, down), d.cols.output(cols.from, across)), together * cols.len(), outputs}
+			d.finish(w, part, to, d.cols.phases, w.strided(d.product, cell*stride+4*(phase*d.y.C+outputs.from-panel.from), stride))
 		}
 	}
 }

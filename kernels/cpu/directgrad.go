@@ -53,10 +53,10 @@ func (d *directGrad) run(w *worker, task int) {
 	bias.reset(part, outputs)
 	for i := bands.from; i < bands.to; i++ {
 		n, band := i/d.bands.parts, d.bands.part(i%d.bands.parts)
-		pixels := run{d.dy.pixel(n, band.from, 0), 1, band.len() * d.dy.W, outputs}
+		pixels := run{d.dy.pixel(n, band.from, 0), band.len() * d.dy.W, outputs}
 		w.stage(x, kernels.F32, d.x, patch{n, d.rows.inputs(band), cols, inputs})
 		w.move(w.strided(d.stagedDY, 0, d.dyStride), d.dy.at(pixels.pixel, outputs.from), kernels.F32, d.dy.dtype, pixels.count, outputs.len())
-		bias.add(w, part, d.dy, pixels)
+		bias.add(w, part, d.dy, pixels, 1)
 		for panel := range (span{0, columns}).by(d.panel).each {
 			w.gemm = micro.Gemm{
 				A: w.ptr(d.stagedDY, 0), Rows: &d.table[0], AStep: d.dyStride, ASegment: d.dy.W * d.dyStride,

@@ -12,7 +12,7 @@ func (p *planner) copy(op *kernels.Copy) {
 	all := span{0, y.C}
 	if x.Shape == y.Shape {
 		p.each(byBytes(y.Pixels(), y.C*y.size), func(w *worker, pixels span) {
-			y.write(w, run{pixels.from, 1, pixels.len(), all}, x.at(pixels.from, 0), x.dtype)
+			y.write(w, run{pixels.from, pixels.len(), all}, 1, x.at(pixels.from, 0), x.dtype)
 		})
 		return
 	}
@@ -23,10 +23,10 @@ func (p *planner) copy(op *kernels.Copy) {
 			common := 0
 			if h := row % y.H; h < x.H {
 				common = min(x.W, y.W)
-				y.write(w, run{row * y.W, 1, common, all}, x.at(x.pixel(row/y.H, h, 0), 0), x.dtype)
+				y.write(w, run{row * y.W, common, all}, 1, x.at(x.pixel(row/y.H, h, 0), 0), x.dtype)
 			}
 			if common < y.W {
-				y.write(w, run{row*y.W + common, 1, y.W - common, all}, w.strided(zeros, 0, 0), kernels.F32)
+				y.write(w, run{row*y.W + common, y.W - common, all}, 1, w.strided(zeros, 0, 0), kernels.F32)
 			}
 		}
 	})
@@ -50,7 +50,7 @@ func (p *planner) dropout(op *kernels.Dropout) {
 				}
 				kept[c] = zeroUnless(words[e%4] >= threshold, kept[c]*scale)
 			}
-			y.write(w, run{pixel, 1, 1, span{0, x.C}}, row, kernels.F32)
+			y.write(w, run{pixel, 1, span{0, x.C}}, 1, row, kernels.F32)
 		}
 	})
 }

@@ -27,21 +27,23 @@ func flag(bit int, set bool) int {
 	return 0
 }
 
-// run is some channels of count pixels that lie step pixels apart.
+// run is some channels of a series of pixels. Like the other values that are
+// passed around for each row, it is kept to four words: Go copies larger ones
+// through memory, and then waits for the kernels' stores to drain.
 type run struct {
-	pixel, step, count int
-	channels           span
+	pixel, count int
+	channels     span
 }
 
-// write sends src through the epilogue to a run of the output.
-func (o *output) write(w *worker, to run, src micro.Strided, from kernels.DType) {
+// write sends src through the epilogue to a run of pixels that lie step apart.
+func (o *output) write(w *worker, to run, step int, src micro.Strided, from kernels.DType) {
 	r, c := &w.rows, to.channels.from
 	if o.flags == 0 {
-		w.move(o.every(to.step, to.pixel, c), src, o.dtype, from, to.count, to.channels.len())
+		w.move(o.every(step, to.pixel, c), src, o.dtype, from, to.count, to.channels.len())
 		return
 	}
-	r.X, r.Y, r.Params = src, o.every(to.step, to.pixel, c), o.bias.at(0, c)
-	r.P, r.Q = o.add.every(to.step, to.pixel, c), o.gate.every(to.step, to.pixel, c)
+	r.X, r.Y, r.Params = src, o.every(step, to.pixel, c), o.bias.at(0, c)
+	r.P, r.Q = o.add.every(step, to.pixel, c), o.gate.every(step, to.pixel, c)
 	r.Pixels, r.Channels, r.Flags = to.count, to.channels.len(), o.flags
 	w.set.Move[from][o.dtype](r)
 }

@@ -46,10 +46,10 @@ func (r *planarReader) read(w *worker, dst micro.Grid, tiles span) {
 	}
 	for rest := tiles; rest.len() > 0; {
 		s := r.first(rest, rest.len())
-		rest.from = s.tiles.to
-		cols := span{s.w - r.left, s.w - r.left + s.tiles.len()*r.width + r.halo}
-		w.stage(micro.Grid{At: w.ptr(r.staged, (s.tiles.from-tiles.from)*tile), Row: r.ribbonRow, Col: pixel}, kernels.F32, r.x,
+		cols := span{s.w - r.left, s.w - r.left + s.count*r.width + r.halo}
+		w.stage(micro.Grid{At: w.ptr(r.staged, (rest.from-tiles.from)*tile), Row: r.ribbonRow, Col: pixel}, kernels.F32, r.x,
 			patch{s.n, span{s.h - r.top, s.h - r.top + rows}, cols, span{0, r.x.C}})
+		rest.from += s.count
 	}
 	for row := range rows {
 		w.transpose(w.strided(r.turned, row*r.turnedRow, vector), w.strided(r.staged, row*r.ribbonRow, tile), w.set.Lanes, (r.width+r.halo)*r.x.C)
@@ -72,8 +72,8 @@ func (p *planner) planar(c *convolution) {
 	g := planar{winograd: p.newWinograd(c, algorithm, kernels.F32)}
 	top, left := c.padding()
 	g.reader = p.planarReader(tileReader{tiling: ribbonTiling(c.y.Shape, left), x: c.x, kernel: algorithm.Input, top: top, left: left, halo: 2})
-	g.depth, g.block = c.x.C, lanes*min(tune("pv", 2), len(p.set.TileRows))
-	g.tasks = into(g.reader.total, g.block, min(even(g.reader.total/tune("pt", 64)), maxTasks))
+	g.depth, g.block = c.x.C, lanes*min(3, len(p.set.TileRows))
+	g.tasks = into(g.reader.total, g.block, min(even(g.reader.total/64), maxTasks))
 	g.u = newDomain(algorithm, c.x.C, 4*g.panel)
 	g.v = newDomain(algorithm, c.x.C, 4*g.block)
 	g.m = newDomain(algorithm, kernels.RoundUp(c.y.C, p.set.TileRows[g.block/lanes-1]), 4*g.block)
@@ -114,11 +114,11 @@ func (g planar) write(w *worker, m unsafe.Pointer, part int, tiles span) {
 		w.transpose(w.strided(g.results, 0, 4*pixel), w.strided(g.ownU, row*planes.Row, vector), 4*g.y.C, w.set.Lanes)
 		for rest := tiles; rest.len() > 0; {
 			s := g.reader.first(rest, rest.len())
-			rest.from = s.tiles.to
 			if rows, to := g.reader.covered(s, g.y.view, span{0, g.y.C}); row < rows && to.count > 0 {
 				to.pixel += row * g.y.W
-				g.finish(w, part, to, w.strided(g.results, (s.tiles.from-tiles.from)*4*pixel, pixel))
+				g.finish(w, part, to, 1, w.strided(g.results, (rest.from-tiles.from)*4*pixel, pixel))
 			}
+			rest.from += s.count
 		}
 	}
 }

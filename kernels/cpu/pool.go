@@ -92,7 +92,7 @@ func (p *planner) poolGrad(op *kernels.PoolGrad) {
 					}
 				}
 			}
-			dx.write(w, run{line * dx.W, 1, dx.W, span{0, dx.C}}, w.strided(sums, 0, stride), kernels.F32)
+			dx.write(w, run{line * dx.W, dx.W, span{0, dx.C}}, 1, w.strided(sums, 0, stride), kernels.F32)
 		}
 	})
 }

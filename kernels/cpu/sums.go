@@ -11,12 +11,15 @@ import (
 type partials struct {
 	place
 	parts, channels, stride int
-	totals                  []float64
+	// block is how many pixels to reduce in one call: few enough for float32 to
+	// hold their sum, and for the first cache to hold them.
+	block  int
+	totals []float64
 }
 
 func (p *planner) partials(parts, channels int) *partials {
 	stride := 8 * p.vectors(channels)
-	return &partials{p.shared.take(2 * parts * stride), parts, channels, stride, make([]float64, 2*channels)}
+	return &partials{p.shared.take(2 * parts * stride), parts, channels, stride, min(max(4<<10/channels, 32), 256), make([]float64, 2*channels)}
 }
 
 func (s *partials) at(part, channel int) micro.Strided {
@@ -30,18 +33,14 @@ func (s *partials) reset(part int, channels span) {
 	}
 }
 
-// block returns how many pixels to reduce in one call: few enough for float32
-// to hold their sum, and for the first cache to hold them.
-func block(v *view) int { return min(max(16<<10/(v.C*v.size), 32), 256) }
-
 // add adds the moments of a run of x to a part.
-func (s *partials) add(w *worker, part int, x *view, of run) {
+func (s *partials) add(w *worker, part int, x *view, of run, step int) {
 	if s == nil {
 		return
 	}
 	r := &w.rows
-	for pixels := range (span{0, of.count}).by(block(x)).each {
-		r.X, r.Sums = x.every(of.step, of.pixel+pixels.from*of.step, of.channels.from), s.at(part, of.channels.from)
+	for pixels := range (span{0, of.count}).by(s.block).each {
+		r.X, r.Sums = x.every(step, of.pixel+pixels.from*step, of.channels.from), s.at(part, of.channels.from)
 		r.Pixels, r.Channels = pixels.len(), of.channels.len()
 		w.set.Moments[x.dtype](r)
 	}
@@ -78,7 +77,7 @@ func (p *planner) moments(x *view) *partials {
 	p.parallel(pixels.parts, func(w *worker, i int) {
 		part := pixels.part(i)
 		sums.reset(i, span{0, x.C})
-		sums.add(w, i, x, run{part.from, 1, part.len(), span{0, x.C}})
+		sums.add(w, i, x, run{part.from, part.len(), span{0, x.C}}, 1)
 	})
 	return sums
 }

@@ -19,21 +19,18 @@ func newTiling(outputs kernels.Shape, width int) tiling {
 }
 
 // strip is neighbouring tiles in one row, and the first one's first output.
-type strip struct {
-	tiles   span
-	n, h, w int
-}
+type strip struct{ count, n, h, w int }
 
 // first returns the first strip of at most size among some tiles.
 func (t *tiling) first(tiles span, size int) strip {
 	row, col := tiles.from/t.across, tiles.from%t.across
 	count := min(tiles.len(), t.across-col, size)
-	return strip{span{tiles.from, tiles.from + count}, row / t.down, row % t.down * micro.TileHeight, col * t.width}
+	return strip{count, row / t.down, row % t.down * micro.TileHeight, col * t.width}
 }
 
 // covered returns how many rows of y a strip covers, and its pixels in the first.
 func (t *tiling) covered(s strip, y *view, channels span) (rows int, first run) {
-	return min(micro.TileHeight, y.H-s.h), run{y.pixel(s.n, s.h, s.w), 1, min(s.tiles.len()*t.width, y.W-s.w), channels}
+	return min(micro.TileHeight, y.H-s.h), run{y.pixel(s.n, s.h, s.w), min(s.count*t.width, y.W-s.w), channels}
 }
 
 // tileReader transforms the tiles of an activation.
@@ -66,12 +63,12 @@ func (r *tileReader) read(w *worker, tiles, channels span) {
 		inside := (r.x.W - r.halo - left) / r.width
 		switch {
 		case rows.from < 0 || rows.to > r.x.H || r.across <= stagedTiles:
-			inside, t.Count = 0, min(s.tiles.len(), stagedTiles)
+			inside, t.Count = 0, min(s.count, stagedTiles)
 		case left < 0 || inside <= 0:
 			inside, t.Count = 0, 1
 		}
 		if inside > 0 {
-			t.Count = min(inside, s.tiles.len())
+			t.Count = min(inside, s.count)
 			t.Src = micro.Grid{At: r.x.at(r.x.pixel(s.n, top, left), channels.from).At, Row: r.x.W * r.x.stride, Col: r.x.stride}
 		} else {
 			cols, stride := span{left, left + t.Count*r.width + r.halo}, channels.len()*r.x.size

@@ -66,9 +66,6 @@ func (p *planner) winograd(c *convolution) {
 	g.ownV, g.results = p.slot(g.v.size), p.slot(micro.TileHeight*g.strip*g.width*4*g.group)
 	if g.shared {
 		g.ownM = p.slot(g.m.size)
-		if tune("inplace", 0) == 1 && g.m == g.v && c.y.C <= g.panel {
-			g.ownM = g.ownV
-		}
 		g.share(p)
 	} else {
 		g.ownM = p.slot(kernels.CeilDiv(g.outputs.largest(), g.group) * g.m.size)
@@ -86,9 +83,6 @@ func (g *winograd) arrange(p *planner, tiles int) {
 	g.shared = weights <= tune("small", 3<<20) || weights <= tune("large", 20<<20) && tiles > 256
 	if g.shared {
 		g.depth, g.block = inputs, tune("blockS", tileRows)
-		if max(inputs, outputs) <= tune("thin", 16) {
-			g.block = tune("blockT", 24)
-		}
 		if weights > tune("mid", 2<<20) {
 			g.block = tune("blockL", 2*tileRows)
 		}
@@ -186,13 +180,13 @@ func (g *winograd) write(w *worker, m unsafe.Pointer, part int, tiles, outputs s
 	for rest := tiles; rest.len() > 0; rest.from += t.Count {
 		s := g.first(rest, g.strip)
 		t.Src = g.m.grid(unsafe.Add(m, (rest.from-tiles.from)*g.m.row))
-		t.Dst = micro.Grid{At: w.ptr(g.results, 0), Row: s.tiles.len() * g.width * pixel, Col: pixel, Next: g.width * pixel}
-		t.Count, t.Vectors = s.tiles.len(), kernels.CeilDiv(outputs.len(), w.set.Lanes)
+		t.Dst = micro.Grid{At: w.ptr(g.results, 0), Row: s.count * g.width * pixel, Col: pixel, Next: g.width * pixel}
+		t.Count, t.Vectors = s.count, kernels.CeilDiv(outputs.len(), w.set.Lanes)
 		t.Group = t.Vectors
 		g.algorithm.Output(t)
 		rows, to := g.covered(s, g.y.view, outputs)
 		for row := range rows {
-			g.finish(w, part, to, w.strided(g.results, row*t.Dst.Row, pixel))
+			g.finish(w, part, to, 1, w.strided(g.results, row*t.Dst.Row, pixel))
 			to.pixel += g.y.W
 		}
 	}

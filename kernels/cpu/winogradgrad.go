@@ -30,7 +30,7 @@ func (p *planner) winogradGrad(op *gradient) {
 	g.inputs, g.outputs = atMost(g.x.C, g.panel, tune("gin", 128)), atMost(g.dy.C, p.set.Lanes, tune("gout", 128))
 	g.shares = g.divide(p, tiles.total, g.inputs.parts*g.outputs.parts)
 	inputs, outputs := g.inputs.largest(), g.outputs.largest()
-	block := tune("gblockS", 32)
+	block := 64
 	if inputs*outputs > 64*64 {
 		block = tune("gblock", 128)
 	}
@@ -58,10 +58,10 @@ func (g *winogradGrad) run(w *worker, task int) {
 			s := g.readDY.first(rest, rest.len())
 			rows, pixels := g.readDY.covered(s, g.dy, outputs)
 			for range rows {
-				bias.add(w, part, g.dy, pixels)
+				bias.add(w, part, g.dy, pixels, 1)
 				pixels.pixel += g.dy.W
 			}
-			rest.from = s.tiles.to
+			rest.from += s.count
 		}
 		g.v.writeTo(w, w.ptr(g.ownV, 0), g.panel)
 		g.readX.read(w, tiles, inputs)

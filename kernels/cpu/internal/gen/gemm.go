@@ -96,6 +96,10 @@ func (g gemm) step(sums []Vec, a, b GP, offsets []GP) {
 		columns[j] = g.copy(Mem{Base: b, Disp: j * g.bytes()})
 	}
 	for i, offset := range offsets {
+		if g.wide && g.vectors == 1 && g.dtype == kernels.F32 {
+			asm.VFMADD231PS_BCST(element(a, offset, 1), columns[0], sums[i])
+			continue
+		}
 		x := g.broadcast(element(a, offset, 1))
 		for j, column := range columns {
 			if g.dtype == kernels.BF16 {

@@ -46,6 +46,7 @@ type target struct {
 
 	declarations, assignments strings.Builder
 	tables                    map[string]Mem
+	halved                    bool // see eitherWidth
 	labels                    int
 	args                      reg.Register // of the kernel being written
 	argsType                  reflect.Type
@@ -118,9 +119,14 @@ func (t *target) kernel(name string, args any, body func()) string {
 	return name
 }
 
+// leave returns, unless the code before has just done so.
 func (t *target) leave() {
-	asm.VZEROUPPER()
-	asm.RET()
+	file, _ := asm.Result() // generate reports the errors
+	nodes := file.Functions()[len(file.Functions())-1].Nodes
+	if last, ok := nodes[len(nodes)-1].(*ir.Instruction); !ok || !last.IsTerminal {
+		asm.VZEROUPPER()
+		asm.RET()
+	}
 }
 
 // set makes function the value of a field of micro.Set.

@@ -33,16 +33,35 @@ func (t *target) start(dtype kernels.DType, operands string) (c cursor, advance 
 	}
 }
 
-// elementwise visits the operands in the order of memory.
+// elementwise visits the operands in the order of memory. Pixels of at most one
+// vector have a loop of their own, with no branch but the last.
 func (t *target) elementwise(dtype kernels.DType, operands string, body func(cursor)) {
-	row := t.channels(t.arg("Channels"))
 	c, advance := t.start(dtype, operands)
-	t.repeat(integer(t.arg("Pixels")), func() {
+	pixels := func(pixel func()) {
+		t.repeat(integer(t.arg("Pixels")), func() {
+			pixel()
+			advance()
+		})
+		t.leave()
+	}
+	single := func(mask Op) {
+		c.channel, c.mask = integer(U32(0)), mask
+		pixels(func() { body(c) })
+	}
+	asm.CMPQ(t.arg("Channels"), U8(t.lanes))
+	t.unless(asm.JNE, func() { single(nil) })
+	row := t.channels(t.arg("Channels"))
+	if t.halved {
+		single(row.tail)
+		return
+	}
+	asm.CMPQ(row.whole, U8(0))
+	t.unless(asm.JNE, func() { single(row.tail) })
+	pixels(func() {
 		row.each(func(channel GP, mask Op) {
 			c.channel, c.mask = channel, mask
 			body(c)
 		})
-		advance()
 	})
 }
 
@@ -83,13 +102,13 @@ func (t *target) reduce(dtype kernels.DType, operands string, terms func(cursor)
 func (t *target) eitherWidth(body func()) func() {
 	return func() {
 		if t.wide {
-			t.lanes /= 2
+			t.lanes, t.halved = t.lanes/2, true
 			asm.CMPQ(t.arg("Channels"), U8(t.lanes))
 			t.unless(asm.JG, func() {
 				body()
 				t.leave()
 			})
-			t.lanes *= 2
+			t.lanes, t.halved = t.lanes*2, false
 		}
 		body()
 	}
@@ -119,22 +138,34 @@ func (t *target) rowKernels() {
 	}
 }
 
+// move has a loop without branches for each of the commonest epilogues.
 func (t *target) move(from, to kernels.DType) {
-	flags := integer(t.arg("Flags"))
-	asm.TESTQ(flags, flags)
-	t.unless(asm.JNZ, func() {
-		t.elementwise(to, "XY", func(c cursor) { c.put(t.load(c.at("X", from), from)) })
-		t.leave()
-	})
-	bias, zero := integer(t.arg("Params.At")), t.zero()
-	t.elementwise(to, "XYPQ", func(c cursor) {
-		v := t.load(c.at("X", from), from)
-		t.when(flags, micro.WithBias, func() { asm.VADDPS(element(bias, c.channel, 4), v, v) })
-		t.when(flags, micro.WithAdd, func() { asm.VADDPS(c.get("P"), v, v) })
-		t.when(flags, micro.WithReLU, func() { asm.VMAXPS(v, zero, v) })
-		t.when(flags, micro.WithGate, func() { t.keep(v, t.compare(c.get("Q"), notAtMost, zero)) })
-		c.put(v)
-	})
+	flags, bias, zero := integer(t.arg("Flags")), integer(t.arg("Params.At")), t.zero()
+	loop := func(operands string, when func(flag int, step func())) {
+		t.elementwise(to, operands, func(c cursor) {
+			v := t.load(c.at("X", from), from)
+			when(micro.WithBias, func() { asm.VADDPS(element(bias, c.channel, 4), v, v) })
+			when(micro.WithAdd, func() { asm.VADDPS(c.get("P"), v, v) })
+			when(micro.WithReLU, func() { asm.VMAXPS(v, zero, v) })
+			when(micro.WithGate, func() { t.keep(v, t.compare(c.get("Q"), notAtMost, zero)) })
+			c.put(v)
+		})
+	}
+	common := []int{0}
+	if from == kernels.F32 {
+		common = append(common, micro.WithBias|micro.WithReLU, micro.WithBias)
+	}
+	for _, known := range common {
+		asm.CMPQ(flags, U8(known))
+		t.unless(asm.JNE, func() {
+			loop("XY", func(flag int, step func()) {
+				if known&flag != 0 {
+					step()
+				}
+			})
+		})
+	}
+	loop("XYPQ", func(flag int, step func()) { t.when(flags, flag, step) })
 }
 
 // norm is the constants of a kernel of batch normalisation.

@@ -2724,138 +2724,412 @@ l3:
 // func moveF32ToF32AVX2(args *byte)
 // Requires: AVX, AVX2
 TEXT ·moveF32ToF32AVX2(SB), $0-8
-	MOVQ         args+0(FP), AX
-	MOVQ         112(AX), CX
-	TESTQ        CX, CX
-	JNZ          l1
-	MOVQ         8(AX), CX
-	MOVQ         8(AX), DX
-	ANDQ         $-8, DX
-	MOVQ         8(AX), BX
-	SUBQ         DX, BX
-	VMOVUPS      table12<>+0(SB), Y0
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     Y0, Y1, Y0
-	MOVQ         16(AX), BX
-	MOVQ         32(AX), SI
-	MOVQ         (AX), DI
-
-l2:
-	MOVQ $0x00000000, R8
-	CMPQ R8, DX
-	JGE  l3
-
-l4:
-	VMOVUPS (BX)(R8*4), Y1
-	VMOVUPS Y1, (SI)(R8*4)
-	ADDQ    $0x08, R8
-	CMPQ    R8, DX
-	JL      l4
+	MOVQ   args+0(FP), AX
+	MOVQ   112(AX), CX
+	MOVQ   80(AX), DX
+	VXORPS Y0, Y0, Y0
+	CMPQ   CX, $0x00
+	JNE    l1
+	MOVQ   16(AX), CX
+	MOVQ   32(AX), DX
+	CMPQ   8(AX), $0x08
+	JNE    l2
+	MOVQ   $0x00000000, BX
+	MOVQ   (AX), SI
 
 l3:
-	CMPQ       R8, CX
-	JGE        l5
-	VMOVUPS    (BX)(R8*4), Y1
-	VMASKMOVPS Y1, Y0, (SI)(R8*4)
-
-l5:
-	ADDQ 24(AX), BX
-	ADDQ 40(AX), SI
-	DECQ DI
-	JNZ  l2
+	VMOVUPS (CX)(BX*4), Y0
+	VMOVUPS Y0, (DX)(BX*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), DX
+	DECQ    SI
+	JNZ     l3
 	VZEROUPPER
 	RET
 
-l1:
-	MOVQ         80(AX), DX
-	VXORPS       Y0, Y0, Y0
+l2:
 	MOVQ         8(AX), BX
 	MOVQ         8(AX), SI
 	ANDQ         $-8, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table12<>+0(SB), Y1
-	VMOVQ        DI, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, Y1
-	MOVQ         16(AX), DI
-	MOVQ         32(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         64(AX), R10
-	MOVQ         (AX), R11
+	VMOVUPS      table12<>+0(SB), Y0
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, Y0
+	CMPQ         SI, $0x00
+	JNE          l4
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
+
+l5:
+	VMOVUPS    (CX)(BX*4), Y1
+	VMASKMOVPS Y1, Y0, (DX)(BX*4)
+	ADDQ       24(AX), CX
+	ADDQ       40(AX), DX
+	DECQ       SI
+	JNZ        l5
+	VZEROUPPER
+	RET
+
+l4:
+	MOVQ (AX), DI
 
 l6:
-	MOVQ $0x00000000, R12
-	CMPQ R12, SI
+	MOVQ $0x00000000, R8
+	CMPQ R8, SI
 	JGE  l7
 
 l8:
-	VMOVUPS (DI)(R12*4), Y2
-	TESTQ   $0x00000001, CX
-	JZ      l9
-	VADDPS  (DX)(R12*4), Y2, Y2
-
-l9:
-	TESTQ   $0x00000002, CX
-	JZ      l10
-	VMOVUPS (R9)(R12*4), Y3
-	VADDPS  Y3, Y2, Y2
-
-l10:
-	TESTQ  $0x00000004, CX
-	JZ     l11
-	VMAXPS Y2, Y0, Y2
-
-l11:
-	TESTQ   $0x00000008, CX
-	JZ      l12
-	VMOVUPS (R10)(R12*4), Y3
-	VCMPPS  $0x16, Y0, Y3, Y3
-	VANDPS  Y3, Y2, Y2
-
-l12:
-	VMOVUPS Y2, (R8)(R12*4)
-	ADDQ    $0x08, R12
-	CMPQ    R12, SI
+	VMOVUPS (CX)(R8*4), Y1
+	VMOVUPS Y1, (DX)(R8*4)
+	ADDQ    $0x08, R8
+	CMPQ    R8, SI
 	JL      l8
 
 l7:
-	CMPQ    R12, BX
-	JGE     l13
-	VMOVUPS (DI)(R12*4), Y2
-	TESTQ   $0x00000001, CX
-	JZ      l14
-	VADDPS  (DX)(R12*4), Y2, Y2
+	CMPQ       R8, BX
+	JGE        l9
+	VMOVUPS    (CX)(R8*4), Y1
+	VMASKMOVPS Y1, Y0, (DX)(R8*4)
+
+l9:
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), DX
+	DECQ DI
+	JNZ  l6
+	VZEROUPPER
+	RET
+
+l1:
+	CMPQ CX, $0x05
+	JNE  l10
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x08
+	JNE  l11
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
+
+l12:
+	VMOVUPS (CX)(SI*4), Y1
+	VADDPS  (DX)(SI*4), Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VMOVUPS Y1, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l12
+	VZEROUPPER
+	RET
+
+l11:
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-8, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table12<>+0(SB), Y1
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, Y1
+	CMPQ         DI, $0x00
+	JNE          l13
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
 
 l14:
-	TESTQ   $0x00000002, CX
-	JZ      l15
-	VMOVUPS (R9)(R12*4), Y3
-	VADDPS  Y3, Y2, Y2
+	VMOVUPS    (CX)(SI*4), Y2
+	VADDPS     (DX)(SI*4), Y2, Y2
+	VMAXPS     Y2, Y0, Y2
+	VMASKMOVPS Y2, Y1, (BX)(SI*4)
+	ADDQ       24(AX), CX
+	ADDQ       40(AX), BX
+	DECQ       DI
+	JNZ        l14
+	VZEROUPPER
+	RET
+
+l13:
+	MOVQ (AX), R8
 
 l15:
-	TESTQ  $0x00000004, CX
-	JZ     l16
-	VMAXPS Y2, Y0, Y2
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l16
+
+l17:
+	VMOVUPS (CX)(R9*4), Y2
+	VADDPS  (DX)(R9*4), Y2, Y2
+	VMAXPS  Y2, Y0, Y2
+	VMOVUPS Y2, (BX)(R9*4)
+	ADDQ    $0x08, R9
+	CMPQ    R9, DI
+	JL      l17
 
 l16:
+	CMPQ       R9, SI
+	JGE        l18
+	VMOVUPS    (CX)(R9*4), Y2
+	VADDPS     (DX)(R9*4), Y2, Y2
+	VMAXPS     Y2, Y0, Y2
+	VMASKMOVPS Y2, Y1, (BX)(R9*4)
+
+l18:
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), BX
+	DECQ R8
+	JNZ  l15
+	VZEROUPPER
+	RET
+
+l10:
+	CMPQ CX, $0x01
+	JNE  l19
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x08
+	JNE  l20
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
+
+l21:
+	VMOVUPS (CX)(SI*4), Y0
+	VADDPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l21
+	VZEROUPPER
+	RET
+
+l20:
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-8, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table12<>+0(SB), Y0
+	VMOVQ        R8, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, Y0
+	CMPQ         DI, $0x00
+	JNE          l22
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
+
+l23:
+	VMOVUPS    (CX)(SI*4), Y1
+	VADDPS     (DX)(SI*4), Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)(SI*4)
+	ADDQ       24(AX), CX
+	ADDQ       40(AX), BX
+	DECQ       DI
+	JNZ        l23
+	VZEROUPPER
+	RET
+
+l22:
+	MOVQ (AX), R8
+
+l24:
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l25
+
+l26:
+	VMOVUPS (CX)(R9*4), Y1
+	VADDPS  (DX)(R9*4), Y1, Y1
+	VMOVUPS Y1, (BX)(R9*4)
+	ADDQ    $0x08, R9
+	CMPQ    R9, DI
+	JL      l26
+
+l25:
+	CMPQ       R9, SI
+	JGE        l27
+	VMOVUPS    (CX)(R9*4), Y1
+	VADDPS     (DX)(R9*4), Y1, Y1
+	VMASKMOVPS Y1, Y0, (BX)(R9*4)
+
+l27:
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), BX
+	DECQ R8
+	JNZ  l24
+	VZEROUPPER
+	RET
+
+l19:
+	MOVQ 16(AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 48(AX), DI
+	MOVQ 64(AX), R8
+	CMPQ 8(AX), $0x08
+	JNE  l28
+	MOVQ $0x00000000, R9
+	MOVQ (AX), R10
+
+l29:
+	VMOVUPS (BX)(R9*4), Y1
+	TESTQ   $0x00000001, CX
+	JZ      l30
+	VADDPS  (DX)(R9*4), Y1, Y1
+
+l30:
+	TESTQ   $0x00000002, CX
+	JZ      l31
+	VMOVUPS (DI)(R9*4), Y2
+	VADDPS  Y2, Y1, Y1
+
+l31:
+	TESTQ  $0x00000004, CX
+	JZ     l32
+	VMAXPS Y1, Y0, Y1
+
+l32:
 	TESTQ   $0x00000008, CX
-	JZ      l17
-	VMOVUPS (R10)(R12*4), Y3
+	JZ      l33
+	VMOVUPS (R8)(R9*4), Y2
+	VCMPPS  $0x16, Y0, Y2, Y2
+	VANDPS  Y2, Y1, Y1
+
+l33:
+	VMOVUPS Y1, (SI)(R9*4)
+	ADDQ    24(AX), BX
+	ADDQ    40(AX), SI
+	ADDQ    56(AX), DI
+	ADDQ    72(AX), R8
+	DECQ    R10
+	JNZ     l29
+	VZEROUPPER
+	RET
+
+l28:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R10
+	ANDQ         $-8, R10
+	MOVQ         8(AX), R11
+	SUBQ         R10, R11
+	VMOVUPS      table12<>+0(SB), Y1
+	VMOVQ        R11, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, Y1
+	CMPQ         R10, $0x00
+	JNE          l34
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l35:
+	VMOVUPS (BX)(R9*4), Y2
+	TESTQ   $0x00000001, CX
+	JZ      l36
+	VADDPS  (DX)(R9*4), Y2, Y2
+
+l36:
+	TESTQ   $0x00000002, CX
+	JZ      l37
+	VMOVUPS (DI)(R9*4), Y3
+	VADDPS  Y3, Y2, Y2
+
+l37:
+	TESTQ  $0x00000004, CX
+	JZ     l38
+	VMAXPS Y2, Y0, Y2
+
+l38:
+	TESTQ   $0x00000008, CX
+	JZ      l39
+	VMOVUPS (R8)(R9*4), Y3
 	VCMPPS  $0x16, Y0, Y3, Y3
 	VANDPS  Y3, Y2, Y2
 
-l17:
-	VMASKMOVPS Y2, Y1, (R8)(R12*4)
+l39:
+	VMASKMOVPS Y2, Y1, (SI)(R9*4)
+	ADDQ       24(AX), BX
+	ADDQ       40(AX), SI
+	ADDQ       56(AX), DI
+	ADDQ       72(AX), R8
+	DECQ       R10
+	JNZ        l35
+	VZEROUPPER
+	RET
 
-l13:
-	ADDQ 24(AX), DI
-	ADDQ 40(AX), R8
-	ADDQ 56(AX), R9
-	ADDQ 72(AX), R10
+l34:
+	MOVQ (AX), R11
+
+l40:
+	MOVQ $0x00000000, R12
+	CMPQ R12, R10
+	JGE  l41
+
+l42:
+	VMOVUPS (BX)(R12*4), Y2
+	TESTQ   $0x00000001, CX
+	JZ      l43
+	VADDPS  (DX)(R12*4), Y2, Y2
+
+l43:
+	TESTQ   $0x00000002, CX
+	JZ      l44
+	VMOVUPS (DI)(R12*4), Y3
+	VADDPS  Y3, Y2, Y2
+
+l44:
+	TESTQ  $0x00000004, CX
+	JZ     l45
+	VMAXPS Y2, Y0, Y2
+
+l45:
+	TESTQ   $0x00000008, CX
+	JZ      l46
+	VMOVUPS (R8)(R12*4), Y3
+	VCMPPS  $0x16, Y0, Y3, Y3
+	VANDPS  Y3, Y2, Y2
+
+l46:
+	VMOVUPS Y2, (SI)(R12*4)
+	ADDQ    $0x08, R12
+	CMPQ    R12, R10
+	JL      l42
+
+l41:
+	CMPQ    R12, R9
+	JGE     l47
+	VMOVUPS (BX)(R12*4), Y2
+	TESTQ   $0x00000001, CX
+	JZ      l48
+	VADDPS  (DX)(R12*4), Y2, Y2
+
+l48:
+	TESTQ   $0x00000002, CX
+	JZ      l49
+	VMOVUPS (DI)(R12*4), Y3
+	VADDPS  Y3, Y2, Y2
+
+l49:
+	TESTQ  $0x00000004, CX
+	JZ     l50
+	VMAXPS Y2, Y0, Y2
+
+l50:
+	TESTQ   $0x00000008, CX
+	JZ      l51
+	VMOVUPS (R8)(R12*4), Y3
+	VCMPPS  $0x16, Y0, Y3, Y3
+	VANDPS  Y3, Y2, Y2
+
+l51:
+	VMASKMOVPS Y2, Y1, (SI)(R12*4)
+
+l47:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	ADDQ 56(AX), DI
+	ADDQ 72(AX), R8
 	DECQ R11
-	JNZ  l6
+	JNZ  l40
 	VZEROUPPER
 	RET
 
@@ -2879,50 +3153,90 @@ TEXT ·rowsNormalizeF32AVX2(SB), $0-8
 	ADDQ         88(AX), DX
 	MOVQ         DX, BX
 	ADDQ         88(AX), BX
-	MOVQ         8(AX), SI
-	MOVQ         8(AX), DI
-	ANDQ         $-8, DI
-	MOVQ         8(AX), R8
-	SUBQ         DI, R8
-	VMOVUPS      table12<>+0(SB), Y1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, Y1
-	MOVQ         16(AX), R8
-	MOVQ         32(AX), R9
-	MOVQ         (AX), R10
-
-l1:
-	MOVQ $0x00000000, R11
-	CMPQ R11, DI
-	JGE  l2
-
-l3:
-	VMOVUPS     (R8)(R11*4), Y2
-	VSUBPS      (CX)(R11*4), Y2, Y2
-	VMOVUPS     (BX)(R11*4), Y3
-	VFMADD231PS (DX)(R11*4), Y2, Y3
-	VMAXPS      Y3, Y0, Y2
-	VMOVUPS     Y2, (R9)(R11*4)
-	ADDQ        $0x08, R11
-	CMPQ        R11, DI
-	JL          l3
+	MOVQ         16(AX), SI
+	MOVQ         32(AX), DI
+	CMPQ         8(AX), $0x08
+	JNE          l1
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
 
 l2:
-	CMPQ        R11, SI
-	JGE         l4
-	VMOVUPS     (R8)(R11*4), Y2
+	VMOVUPS     (SI)(R8*4), Y1
+	VSUBPS      (CX)(R8*4), Y1, Y1
+	VMOVUPS     (BX)(R8*4), Y2
+	VFMADD231PS (DX)(R8*4), Y1, Y2
+	VMAXPS      Y2, Y0, Y1
+	VMOVUPS     Y1, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l2
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table12<>+0(SB), Y1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, Y1
+	CMPQ         R9, $0x00
+	JNE          l3
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
+
+l4:
+	VMOVUPS     (SI)(R8*4), Y2
+	VSUBPS      (CX)(R8*4), Y2, Y2
+	VMOVUPS     (BX)(R8*4), Y3
+	VFMADD231PS (DX)(R8*4), Y2, Y3
+	VMAXPS      Y3, Y0, Y2
+	VMASKMOVPS  Y2, Y1, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l4
+	VZEROUPPER
+	RET
+
+l3:
+	MOVQ (AX), R10
+
+l5:
+	MOVQ $0x00000000, R11
+	CMPQ R11, R9
+	JGE  l6
+
+l7:
+	VMOVUPS     (SI)(R11*4), Y2
 	VSUBPS      (CX)(R11*4), Y2, Y2
 	VMOVUPS     (BX)(R11*4), Y3
 	VFMADD231PS (DX)(R11*4), Y2, Y3
 	VMAXPS      Y3, Y0, Y2
-	VMASKMOVPS  Y2, Y1, (R9)(R11*4)
+	VMOVUPS     Y2, (DI)(R11*4)
+	ADDQ        $0x08, R11
+	CMPQ        R11, R9
+	JL          l7
 
-l4:
-	ADDQ 24(AX), R8
-	ADDQ 40(AX), R9
+l6:
+	CMPQ        R11, R8
+	JGE         l8
+	VMOVUPS     (SI)(R11*4), Y2
+	VSUBPS      (CX)(R11*4), Y2, Y2
+	VMOVUPS     (BX)(R11*4), Y3
+	VFMADD231PS (DX)(R11*4), Y2, Y3
+	VMAXPS      Y3, Y0, Y2
+	VMASKMOVPS  Y2, Y1, (DI)(R11*4)
+
+l8:
+	ADDQ 24(AX), SI
+	ADDQ 40(AX), DI
 	DECQ R10
-	JNZ  l1
+	JNZ  l5
 	VZEROUPPER
 	RET
 
@@ -2940,64 +3254,118 @@ TEXT ·rowsNormGradF32AVX2(SB), $0-8
 	ADDQ         88(AX), SI
 	MOVQ         SI, DI
 	ADDQ         88(AX), DI
-	MOVQ         8(AX), R8
-	MOVQ         8(AX), R9
-	ANDQ         $-8, R9
-	MOVQ         8(AX), R10
-	SUBQ         R9, R10
-	VMOVUPS      table12<>+0(SB), Y1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, Y1
-	MOVQ         16(AX), R10
-	MOVQ         32(AX), R11
-	MOVQ         48(AX), R12
-	MOVQ         (AX), R13
-
-l1:
-	MOVQ $0x00000000, R14
-	CMPQ R14, R9
-	JGE  l2
-
-l3:
-	VMOVUPS     (R10)(R14*4), Y2
-	VSUBPS      (CX)(R14*4), Y2, Y2
-	VMOVUPS     (BX)(R14*4), Y3
-	VFMADD231PS (DX)(R14*4), Y2, Y3
-	VMOVUPS     (R12)(R14*4), Y4
-	VCMPPS      $0x16, Y0, Y3, Y3
-	VANDPS      Y3, Y4, Y4
-	VMOVUPS     (DI)(R14*4), Y3
-	VFMADD231PS (SI)(R14*4), Y2, Y3
-	VMOVUPS     Y3, Y2
-	VFMADD231PS (DX)(R14*4), Y4, Y2
-	VMOVUPS     Y2, (R11)(R14*4)
-	ADDQ        $0x08, R14
-	CMPQ        R14, R9
-	JL          l3
+	MOVQ         16(AX), R8
+	MOVQ         32(AX), R9
+	MOVQ         48(AX), R10
+	CMPQ         8(AX), $0x08
+	JNE          l1
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
 
 l2:
-	CMPQ        R14, R8
-	JGE         l4
-	VMOVUPS     (R10)(R14*4), Y2
+	VMOVUPS     (R8)(R11*4), Y1
+	VSUBPS      (CX)(R11*4), Y1, Y1
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMOVUPS     (R10)(R11*4), Y3
+	VCMPPS      $0x16, Y0, Y2, Y2
+	VANDPS      Y2, Y3, Y3
+	VMOVUPS     (DI)(R11*4), Y2
+	VFMADD231PS (SI)(R11*4), Y1, Y2
+	VMOVUPS     Y2, Y1
+	VFMADD231PS (DX)(R11*4), Y3, Y1
+	VMOVUPS     Y1, (R9)(R11*4)
+	ADDQ        24(AX), R8
+	ADDQ        40(AX), R9
+	ADDQ        56(AX), R10
+	DECQ        R12
+	JNZ         l2
+	VZEROUPPER
+	RET
+
+l1:
+	MOVQ         8(AX), R11
+	MOVQ         8(AX), R12
+	ANDQ         $-8, R12
+	MOVQ         8(AX), R13
+	SUBQ         R12, R13
+	VMOVUPS      table12<>+0(SB), Y1
+	VMOVQ        R13, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, Y1
+	CMPQ         R12, $0x00
+	JNE          l3
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
+
+l4:
+	VMOVUPS     (R8)(R11*4), Y2
+	VSUBPS      (CX)(R11*4), Y2, Y2
+	VMOVUPS     (BX)(R11*4), Y3
+	VFMADD231PS (DX)(R11*4), Y2, Y3
+	VMOVUPS     (R10)(R11*4), Y4
+	VCMPPS      $0x16, Y0, Y3, Y3
+	VANDPS      Y3, Y4, Y4
+	VMOVUPS     (DI)(R11*4), Y3
+	VFMADD231PS (SI)(R11*4), Y2, Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS (DX)(R11*4), Y4, Y2
+	VMASKMOVPS  Y2, Y1, (R9)(R11*4)
+	ADDQ        24(AX), R8
+	ADDQ        40(AX), R9
+	ADDQ        56(AX), R10
+	DECQ        R12
+	JNZ         l4
+	VZEROUPPER
+	RET
+
+l3:
+	MOVQ (AX), R13
+
+l5:
+	MOVQ $0x00000000, R14
+	CMPQ R14, R12
+	JGE  l6
+
+l7:
+	VMOVUPS     (R8)(R14*4), Y2
 	VSUBPS      (CX)(R14*4), Y2, Y2
 	VMOVUPS     (BX)(R14*4), Y3
 	VFMADD231PS (DX)(R14*4), Y2, Y3
-	VMOVUPS     (R12)(R14*4), Y4
+	VMOVUPS     (R10)(R14*4), Y4
 	VCMPPS      $0x16, Y0, Y3, Y3
 	VANDPS      Y3, Y4, Y4
 	VMOVUPS     (DI)(R14*4), Y3
 	VFMADD231PS (SI)(R14*4), Y2, Y3
 	VMOVUPS     Y3, Y2
 	VFMADD231PS (DX)(R14*4), Y4, Y2
-	VMASKMOVPS  Y2, Y1, (R11)(R14*4)
+	VMOVUPS     Y2, (R9)(R14*4)
+	ADDQ        $0x08, R14
+	CMPQ        R14, R12
+	JL          l7
 
-l4:
-	ADDQ 24(AX), R10
-	ADDQ 40(AX), R11
-	ADDQ 56(AX), R12
+l6:
+	CMPQ        R14, R11
+	JGE         l8
+	VMOVUPS     (R8)(R14*4), Y2
+	VSUBPS      (CX)(R14*4), Y2, Y2
+	VMOVUPS     (BX)(R14*4), Y3
+	VFMADD231PS (DX)(R14*4), Y2, Y3
+	VMOVUPS     (R10)(R14*4), Y4
+	VCMPPS      $0x16, Y0, Y3, Y3
+	VANDPS      Y3, Y4, Y4
+	VMOVUPS     (DI)(R14*4), Y3
+	VFMADD231PS (SI)(R14*4), Y2, Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS (DX)(R14*4), Y4, Y2
+	VMASKMOVPS  Y2, Y1, (R9)(R14*4)
+
+l8:
+	ADDQ 24(AX), R8
+	ADDQ 40(AX), R9
+	ADDQ 56(AX), R10
 	DECQ R13
-	JNZ  l1
+	JNZ  l5
 	VZEROUPPER
 	RET
 
@@ -3514,62 +3882,114 @@ TEXT ·rowsRouteF32AVX2(SB), $0-8
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Y0
 	VBROADCASTSS 128(AX), Y1
-	MOVQ         8(AX), DX
-	MOVQ         8(AX), BX
-	ANDQ         $-8, BX
-	MOVQ         8(AX), SI
-	SUBQ         BX, SI
-	VMOVUPS      table12<>+0(SB), Y2
-	VMOVQ        SI, X3
-	VPBROADCASTD X3, Y3
-	VPCMPGTD     Y2, Y3, Y2
-	MOVQ         16(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         48(AX), R8
-	MOVQ         (AX), R9
+	MOVQ         16(AX), DX
+	MOVQ         32(AX), BX
+	MOVQ         48(AX), SI
+	CMPQ         8(AX), $0x08
+	JNE          l1
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
 
-l1:
-	MOVQ $0x00000000, R10
-	CMPQ R10, BX
-	JGE  l2
-
-l3:
-	VMOVUPS   (SI)(R10*4), Y2
+l2:
+	VMOVUPS   (DX)(DI*4), Y2
 	TESTQ     $0x00000020, CX
-	JZ        l4
-	VPMOVZXWD (R8)(R10*2), Y3
+	JZ        l3
+	VPMOVZXWD (SI)(DI*2), Y3
 	VPCMPEQD  Y1, Y3, Y3
 	VANDPS    Y3, Y2, Y2
 
-l4:
-	VMOVUPS     (DI)(R10*4), Y3
+l3:
+	VMOVUPS     (BX)(DI*4), Y3
 	VFMADD231PS Y0, Y2, Y3
-	VMOVUPS     Y3, (DI)(R10*4)
-	ADDQ        $0x08, R10
-	CMPQ        R10, BX
-	JL          l3
+	VMOVUPS     Y3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l2
+	VZEROUPPER
+	RET
 
-l2:
-	CMPQ      R10, DX
-	JGE       l5
-	VMOVUPS   (SI)(R10*4), Y2
+l1:
+	MOVQ         8(AX), DI
+	MOVQ         8(AX), R8
+	ANDQ         $-8, R8
+	MOVQ         8(AX), R9
+	SUBQ         R8, R9
+	VMOVUPS      table12<>+0(SB), Y2
+	VMOVQ        R9, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, Y2
+	CMPQ         R8, $0x00
+	JNE          l4
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
+
+l5:
+	VMOVUPS   (DX)(DI*4), Y2
 	TESTQ     $0x00000020, CX
 	JZ        l6
-	VPMOVZXWD (R8)(R10*2), Y3
+	VPMOVZXWD (SI)(DI*2), Y3
 	VPCMPEQD  Y1, Y3, Y3
 	VANDPS    Y3, Y2, Y2
 
 l6:
-	VMOVUPS     (DI)(R10*4), Y3
+	VMOVUPS     (BX)(DI*4), Y3
 	VFMADD231PS Y0, Y2, Y3
-	VMOVUPS     Y3, (DI)(R10*4)
+	VMOVUPS     Y3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l5
+	VZEROUPPER
+	RET
 
-l5:
-	ADDQ 24(AX), SI
-	ADDQ 40(AX), DI
-	ADDQ 56(AX), R8
+l4:
+	MOVQ (AX), R9
+
+l7:
+	MOVQ $0x00000000, R10
+	CMPQ R10, R8
+	JGE  l8
+
+l9:
+	VMOVUPS   (DX)(R10*4), Y2
+	TESTQ     $0x00000020, CX
+	JZ        l10
+	VPMOVZXWD (SI)(R10*2), Y3
+	VPCMPEQD  Y1, Y3, Y3
+	VANDPS    Y3, Y2, Y2
+
+l10:
+	VMOVUPS     (BX)(R10*4), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VMOVUPS     Y3, (BX)(R10*4)
+	ADDQ        $0x08, R10
+	CMPQ        R10, R8
+	JL          l9
+
+l8:
+	CMPQ      R10, DI
+	JGE       l11
+	VMOVUPS   (DX)(R10*4), Y2
+	TESTQ     $0x00000020, CX
+	JZ        l12
+	VPMOVZXWD (SI)(R10*2), Y3
+	VPCMPEQD  Y1, Y3, Y3
+	VANDPS    Y3, Y2, Y2
+
+l12:
+	VMOVUPS     (BX)(R10*4), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VMOVUPS     Y3, (BX)(R10*4)
+
+l11:
+	ADDQ 24(AX), DX
+	ADDQ 40(AX), BX
+	ADDQ 56(AX), SI
 	DECQ R9
-	JNZ  l1
+	JNZ  l7
 	VZEROUPPER
 	RET
 

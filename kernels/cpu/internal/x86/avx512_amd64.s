@@ -54,52 +54,44 @@ l3:
 	MOVQ 48(AX), R13
 
 l4:
-	VMOVUPS      (R12), Z8
-	VBROADCASTSS (R11)(DX*1), Z9
-	VFMADD231PS  Z8, Z9, Z0
-	VBROADCASTSS (R11)(BX*1), Z9
-	VFMADD231PS  Z8, Z9, Z1
-	VBROADCASTSS (R11)(SI*1), Z9
-	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R11)(DI*1), Z9
-	VFMADD231PS  Z8, Z9, Z3
-	VBROADCASTSS (R11)(R8*1), Z9
-	VFMADD231PS  Z8, Z9, Z4
-	VBROADCASTSS (R11)(R9*1), Z9
-	VFMADD231PS  Z8, Z9, Z5
-	VBROADCASTSS (R11)(R10*1), Z9
-	VFMADD231PS  Z8, Z9, Z6
-	VBROADCASTSS (R11)(CX*1), Z9
-	VFMADD231PS  Z8, Z9, Z7
-	ADDQ         64(AX), R11
-	ADDQ         72(AX), R12
-	DECQ         R13
-	JNZ          l4
-	MOVQ         80(AX), R11
-	ADDQ         R11, 56(SP)
-	MOVQ         88(AX), R11
-	ADDQ         R11, 64(SP)
-	DECQ         72(SP)
-	JNZ          l3
-	CMPB         96(AX), $0x00
-	JE           l5
-	MOVQ         40(SP), CX
-	VADDPS       (CX), Z0, Z0
-	ADDQ         24(AX), CX
-	VADDPS       (CX), Z1, Z1
-	ADDQ         24(AX), CX
-	VADDPS       (CX), Z2, Z2
-	ADDQ         24(AX), CX
-	VADDPS       (CX), Z3, Z3
-	ADDQ         24(AX), CX
-	VADDPS       (CX), Z4, Z4
-	ADDQ         24(AX), CX
-	VADDPS       (CX), Z5, Z5
-	ADDQ         24(AX), CX
-	VADDPS       (CX), Z6, Z6
-	ADDQ         24(AX), CX
-	VADDPS       (CX), Z7, Z7
-	ADDQ         24(AX), CX
+	VMOVUPS          (R12), Z8
+	VFMADD231PS.BCST (R11)(DX*1), Z8, Z0
+	VFMADD231PS.BCST (R11)(BX*1), Z8, Z1
+	VFMADD231PS.BCST (R11)(SI*1), Z8, Z2
+	VFMADD231PS.BCST (R11)(DI*1), Z8, Z3
+	VFMADD231PS.BCST (R11)(R8*1), Z8, Z4
+	VFMADD231PS.BCST (R11)(R9*1), Z8, Z5
+	VFMADD231PS.BCST (R11)(R10*1), Z8, Z6
+	VFMADD231PS.BCST (R11)(CX*1), Z8, Z7
+	ADDQ             64(AX), R11
+	ADDQ             72(AX), R12
+	DECQ             R13
+	JNZ              l4
+	MOVQ             80(AX), R11
+	ADDQ             R11, 56(SP)
+	MOVQ             88(AX), R11
+	ADDQ             R11, 64(SP)
+	DECQ             72(SP)
+	JNZ              l3
+	CMPB             96(AX), $0x00
+	JE               l5
+	MOVQ             40(SP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             24(AX), CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             24(AX), CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             24(AX), CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             24(AX), CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             24(AX), CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             24(AX), CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             24(AX), CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             24(AX), CX
 
 l5:
 	MOVQ    40(SP), CX
@@ -7245,55 +7237,78 @@ l3:
 // func moveF32ToF32AVX512(args *byte)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL
 TEXT ·moveF32ToF32AVX512(SB), $0-8
-	MOVQ         args+0(FP), AX
-	CMPQ         8(AX), $0x08
-	JG           l1
-	MOVQ         112(AX), CX
-	TESTQ        CX, CX
-	JNZ          l2
-	MOVQ         8(AX), CX
-	MOVQ         8(AX), DX
-	ANDQ         $-8, DX
-	MOVQ         8(AX), BX
-	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Y0
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     Y0, Y1, K1
-	MOVQ         16(AX), BX
-	MOVQ         32(AX), SI
-	MOVQ         (AX), DI
-
-l3:
-	MOVQ $0x00000000, R8
-	CMPQ R8, DX
-	JGE  l4
-
-l5:
-	VMOVUPS (BX)(R8*4), Y0
-	VMOVUPS Y0, (SI)(R8*4)
-	ADDQ    $0x08, R8
-	CMPQ    R8, DX
-	JL      l5
+	MOVQ   args+0(FP), AX
+	CMPQ   8(AX), $0x08
+	JG     l1
+	MOVQ   112(AX), CX
+	MOVQ   80(AX), DX
+	VXORPS Y0, Y0, Y0
+	CMPQ   CX, $0x00
+	JNE    l2
+	MOVQ   16(AX), CX
+	MOVQ   32(AX), DX
+	CMPQ   8(AX), $0x08
+	JNE    l3
+	MOVQ   $0x00000000, BX
+	MOVQ   (AX), SI
 
 l4:
-	CMPQ    R8, CX
-	JGE     l6
-	VMOVUPS (BX)(R8*4), Y0
-	VMOVUPS Y0, K1, (SI)(R8*4)
+	VMOVUPS (CX)(BX*4), Y0
+	VMOVUPS Y0, (DX)(BX*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), DX
+	DECQ    SI
+	JNZ     l4
+	VZEROUPPER
+	RET
 
-l6:
-	ADDQ 24(AX), BX
-	ADDQ 40(AX), SI
-	DECQ DI
-	JNZ  l3
+l3:
+	MOVQ         8(AX), BX
+	MOVQ         8(AX), BX
+	ANDQ         $-8, BX
+	MOVQ         8(AX), SI
+	SUBQ         BX, SI
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
+
+l5:
+	VMOVUPS (CX)(BX*4), Y0
+	VMOVUPS Y0, K1, (DX)(BX*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), DX
+	DECQ    SI
+	JNZ     l5
 	VZEROUPPER
 	RET
 
 l2:
-	MOVQ         80(AX), DX
-	VXORPS       Y0, Y0, Y0
-	MOVQ         8(AX), BX
+	CMPQ CX, $0x05
+	JNE  l6
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x08
+	JNE  l7
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
+
+l8:
+	VMOVUPS (CX)(SI*4), Y1
+	VADDPS  (DX)(SI*4), Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VMOVUPS Y1, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l8
+	VZEROUPPER
+	RET
+
+l7:
+	MOVQ         8(AX), SI
 	MOVQ         8(AX), SI
 	ANDQ         $-8, SI
 	MOVQ         8(AX), DI
@@ -7302,218 +7317,565 @@ l2:
 	VMOVQ        DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     Y1, Y2, K1
-	MOVQ         16(AX), DI
-	MOVQ         32(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         64(AX), R10
-	MOVQ         (AX), R11
-
-l7:
-	MOVQ $0x00000000, R12
-	CMPQ R12, SI
-	JGE  l8
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
 
 l9:
-	VMOVUPS (DI)(R12*4), Y1
-	TESTQ   $0x00000001, CX
-	JZ      l10
-	VADDPS  (DX)(R12*4), Y1, Y1
+	VMOVUPS (CX)(SI*4), Y1
+	VADDPS  (DX)(SI*4), Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+	VMOVUPS Y1, K1, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l9
+	VZEROUPPER
+	RET
 
-l10:
-	TESTQ   $0x00000002, CX
-	JZ      l11
-	VMOVUPS (R9)(R12*4), Y2
-	VADDPS  Y2, Y1, Y1
-
-l11:
-	TESTQ  $0x00000004, CX
-	JZ     l12
-	VMAXPS Y1, Y0, Y1
+l6:
+	CMPQ CX, $0x01
+	JNE  l10
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x08
+	JNE  l11
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
 
 l12:
-	TESTQ     $0x00000008, CX
-	JZ        l13
-	VMOVUPS   (R10)(R12*4), Y2
-	VCMPPS    $0x16, Y0, Y2, K2
-	VMOVAPS.Z Y1, K2, Y1
+	VMOVUPS (CX)(SI*4), Y0
+	VADDPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l12
+	VZEROUPPER
+	RET
+
+l11:
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), SI
+	ANDQ         $-8, SI
+	MOVQ         8(AX), DI
+	SUBQ         SI, DI
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
 
 l13:
-	VMOVUPS Y1, (R8)(R12*4)
-	ADDQ    $0x08, R12
-	CMPQ    R12, SI
-	JL      l9
+	VMOVUPS (CX)(SI*4), Y0
+	VADDPS  (DX)(SI*4), Y0, Y0
+	VMOVUPS Y0, K1, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l13
+	VZEROUPPER
+	RET
 
-l8:
-	CMPQ    R12, BX
-	JGE     l14
-	VMOVUPS (DI)(R12*4), Y1
-	TESTQ   $0x00000001, CX
-	JZ      l15
-	VADDPS  (DX)(R12*4), Y1, Y1
+l10:
+	MOVQ 16(AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 48(AX), DI
+	MOVQ 64(AX), R8
+	CMPQ 8(AX), $0x08
+	JNE  l14
+	MOVQ $0x00000000, R9
+	MOVQ (AX), R10
 
 l15:
-	TESTQ   $0x00000002, CX
+	VMOVUPS (BX)(R9*4), Y1
+	TESTQ   $0x00000001, CX
 	JZ      l16
-	VMOVUPS (R9)(R12*4), Y2
-	VADDPS  Y2, Y1, Y1
+	VADDPS  (DX)(R9*4), Y1, Y1
 
 l16:
-	TESTQ  $0x00000004, CX
-	JZ     l17
-	VMAXPS Y1, Y0, Y1
+	TESTQ   $0x00000002, CX
+	JZ      l17
+	VMOVUPS (DI)(R9*4), Y2
+	VADDPS  Y2, Y1, Y1
 
 l17:
+	TESTQ  $0x00000004, CX
+	JZ     l18
+	VMAXPS Y1, Y0, Y1
+
+l18:
 	TESTQ     $0x00000008, CX
-	JZ        l18
-	VMOVUPS   (R10)(R12*4), Y2
+	JZ        l19
+	VMOVUPS   (R8)(R9*4), Y2
+	VCMPPS    $0x16, Y0, Y2, K1
+	VMOVAPS.Z Y1, K1, Y1
+
+l19:
+	VMOVUPS Y1, (SI)(R9*4)
+	ADDQ    24(AX), BX
+	ADDQ    40(AX), SI
+	ADDQ    56(AX), DI
+	ADDQ    72(AX), R8
+	DECQ    R10
+	JNZ     l15
+	VZEROUPPER
+	RET
+
+l14:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l20:
+	VMOVUPS (BX)(R9*4), Y1
+	TESTQ   $0x00000001, CX
+	JZ      l21
+	VADDPS  (DX)(R9*4), Y1, Y1
+
+l21:
+	TESTQ   $0x00000002, CX
+	JZ      l22
+	VMOVUPS (DI)(R9*4), Y2
+	VADDPS  Y2, Y1, Y1
+
+l22:
+	TESTQ  $0x00000004, CX
+	JZ     l23
+	VMAXPS Y1, Y0, Y1
+
+l23:
+	TESTQ     $0x00000008, CX
+	JZ        l24
+	VMOVUPS   (R8)(R9*4), Y2
 	VCMPPS    $0x16, Y0, Y2, K2
 	VMOVAPS.Z Y1, K2, Y1
 
-l18:
-	VMOVUPS Y1, K1, (R8)(R12*4)
-
-l14:
-	ADDQ 24(AX), DI
-	ADDQ 40(AX), R8
-	ADDQ 56(AX), R9
-	ADDQ 72(AX), R10
-	DECQ R11
-	JNZ  l7
+l24:
+	VMOVUPS Y1, K1, (SI)(R9*4)
+	ADDQ    24(AX), BX
+	ADDQ    40(AX), SI
+	ADDQ    56(AX), DI
+	ADDQ    72(AX), R8
+	DECQ    R10
+	JNZ     l20
 	VZEROUPPER
 	RET
 
 l1:
-	MOVQ         112(AX), CX
-	TESTQ        CX, CX
-	JNZ          l19
-	MOVQ         8(AX), CX
-	MOVQ         8(AX), DX
-	ANDQ         $-16, DX
-	MOVQ         8(AX), BX
-	SUBQ         DX, BX
-	VMOVUPS      table15<>+0(SB), Z0
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Z1
-	VPCMPGTD     Z0, Z1, K1
-	MOVQ         16(AX), BX
-	MOVQ         32(AX), SI
-	MOVQ         (AX), DI
+	MOVQ   112(AX), CX
+	MOVQ   80(AX), DX
+	VXORPS Z0, Z0, Z0
+	CMPQ   CX, $0x00
+	JNE    l25
+	MOVQ   16(AX), CX
+	MOVQ   32(AX), DX
+	CMPQ   8(AX), $0x10
+	JNE    l26
+	MOVQ   $0x00000000, BX
+	MOVQ   (AX), SI
 
-l20:
-	MOVQ $0x00000000, R8
-	CMPQ R8, DX
-	JGE  l21
-
-l22:
-	VMOVUPS (BX)(R8*4), Z0
-	VMOVUPS Z0, (SI)(R8*4)
-	ADDQ    $0x10, R8
-	CMPQ    R8, DX
-	JL      l22
-
-l21:
-	CMPQ    R8, CX
-	JGE     l23
-	VMOVUPS (BX)(R8*4), Z0
-	VMOVUPS Z0, K1, (SI)(R8*4)
-
-l23:
-	ADDQ 24(AX), BX
-	ADDQ 40(AX), SI
-	DECQ DI
-	JNZ  l20
+l27:
+	VMOVUPS (CX)(BX*4), Z0
+	VMOVUPS Z0, (DX)(BX*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), DX
+	DECQ    SI
+	JNZ     l27
 	VZEROUPPER
 	RET
 
-l19:
-	MOVQ         80(AX), DX
-	VXORPS       Z0, Z0, Z0
+l26:
 	MOVQ         8(AX), BX
 	MOVQ         8(AX), SI
 	ANDQ         $-16, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        DI, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	MOVQ         16(AX), DI
-	MOVQ         32(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         64(AX), R10
-	MOVQ         (AX), R11
-
-l24:
-	MOVQ $0x00000000, R12
-	CMPQ R12, SI
-	JGE  l25
-
-l26:
-	VMOVUPS (DI)(R12*4), Z1
-	TESTQ   $0x00000001, CX
-	JZ      l27
-	VADDPS  (DX)(R12*4), Z1, Z1
-
-l27:
-	TESTQ   $0x00000002, CX
-	JZ      l28
-	VMOVUPS (R9)(R12*4), Z2
-	VADDPS  Z2, Z1, Z1
-
-l28:
-	TESTQ  $0x00000004, CX
-	JZ     l29
-	VMAXPS Z1, Z0, Z1
+	VMOVUPS      table15<>+0(SB), Z0
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     Z0, Z1, K1
+	CMPQ         SI, $0x00
+	JNE          l28
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l29:
-	TESTQ     $0x00000008, CX
-	JZ        l30
-	VMOVUPS   (R10)(R12*4), Z2
-	VCMPPS    $0x16, Z0, Z2, K2
-	VMOVAPS.Z Z1, K2, Z1
+	VMOVUPS (CX)(BX*4), Z0
+	VMOVUPS Z0, K1, (DX)(BX*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), DX
+	DECQ    SI
+	JNZ     l29
+	VZEROUPPER
+	RET
+
+l28:
+	MOVQ (AX), DI
 
 l30:
-	VMOVUPS Z1, (R8)(R12*4)
-	ADDQ    $0x10, R12
-	CMPQ    R12, SI
-	JL      l26
-
-l25:
-	CMPQ    R12, BX
-	JGE     l31
-	VMOVUPS (DI)(R12*4), Z1
-	TESTQ   $0x00000001, CX
-	JZ      l32
-	VADDPS  (DX)(R12*4), Z1, Z1
+	MOVQ $0x00000000, R8
+	CMPQ R8, SI
+	JGE  l31
 
 l32:
-	TESTQ   $0x00000002, CX
-	JZ      l33
-	VMOVUPS (R9)(R12*4), Z2
-	VADDPS  Z2, Z1, Z1
+	VMOVUPS (CX)(R8*4), Z0
+	VMOVUPS Z0, (DX)(R8*4)
+	ADDQ    $0x10, R8
+	CMPQ    R8, SI
+	JL      l32
+
+l31:
+	CMPQ    R8, BX
+	JGE     l33
+	VMOVUPS (CX)(R8*4), Z0
+	VMOVUPS Z0, K1, (DX)(R8*4)
 
 l33:
-	TESTQ  $0x00000004, CX
-	JZ     l34
-	VMAXPS Z1, Z0, Z1
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), DX
+	DECQ DI
+	JNZ  l30
+	VZEROUPPER
+	RET
+
+l25:
+	CMPQ CX, $0x05
+	JNE  l34
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x10
+	JNE  l35
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
+
+l36:
+	VMOVUPS (CX)(SI*4), Z1
+	VADDPS  (DX)(SI*4), Z1, Z1
+	VMAXPS  Z1, Z0, Z1
+	VMOVUPS Z1, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l36
+	VZEROUPPER
+	RET
+
+l35:
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-16, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         DI, $0x00
+	JNE          l37
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
+
+l38:
+	VMOVUPS (CX)(SI*4), Z1
+	VADDPS  (DX)(SI*4), Z1, Z1
+	VMAXPS  Z1, Z0, Z1
+	VMOVUPS Z1, K1, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l38
+	VZEROUPPER
+	RET
+
+l37:
+	MOVQ (AX), R8
+
+l39:
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l40
+
+l41:
+	VMOVUPS (CX)(R9*4), Z1
+	VADDPS  (DX)(R9*4), Z1, Z1
+	VMAXPS  Z1, Z0, Z1
+	VMOVUPS Z1, (BX)(R9*4)
+	ADDQ    $0x10, R9
+	CMPQ    R9, DI
+	JL      l41
+
+l40:
+	CMPQ    R9, SI
+	JGE     l42
+	VMOVUPS (CX)(R9*4), Z1
+	VADDPS  (DX)(R9*4), Z1, Z1
+	VMAXPS  Z1, Z0, Z1
+	VMOVUPS Z1, K1, (BX)(R9*4)
+
+l42:
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), BX
+	DECQ R8
+	JNZ  l39
+	VZEROUPPER
+	RET
 
 l34:
+	CMPQ CX, $0x01
+	JNE  l43
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x10
+	JNE  l44
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
+
+l45:
+	VMOVUPS (CX)(SI*4), Z0
+	VADDPS  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l45
+	VZEROUPPER
+	RET
+
+l44:
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-16, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table15<>+0(SB), Z0
+	VMOVQ        R8, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     Z0, Z1, K1
+	CMPQ         DI, $0x00
+	JNE          l46
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
+
+l47:
+	VMOVUPS (CX)(SI*4), Z0
+	VADDPS  (DX)(SI*4), Z0, Z0
+	VMOVUPS Z0, K1, (BX)(SI*4)
+	ADDQ    24(AX), CX
+	ADDQ    40(AX), BX
+	DECQ    DI
+	JNZ     l47
+	VZEROUPPER
+	RET
+
+l46:
+	MOVQ (AX), R8
+
+l48:
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l49
+
+l50:
+	VMOVUPS (CX)(R9*4), Z0
+	VADDPS  (DX)(R9*4), Z0, Z0
+	VMOVUPS Z0, (BX)(R9*4)
+	ADDQ    $0x10, R9
+	CMPQ    R9, DI
+	JL      l50
+
+l49:
+	CMPQ    R9, SI
+	JGE     l51
+	VMOVUPS (CX)(R9*4), Z0
+	VADDPS  (DX)(R9*4), Z0, Z0
+	VMOVUPS Z0, K1, (BX)(R9*4)
+
+l51:
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), BX
+	DECQ R8
+	JNZ  l48
+	VZEROUPPER
+	RET
+
+l43:
+	MOVQ 16(AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 48(AX), DI
+	MOVQ 64(AX), R8
+	CMPQ 8(AX), $0x10
+	JNE  l52
+	MOVQ $0x00000000, R9
+	MOVQ (AX), R10
+
+l53:
+	VMOVUPS (BX)(R9*4), Z1
+	TESTQ   $0x00000001, CX
+	JZ      l54
+	VADDPS  (DX)(R9*4), Z1, Z1
+
+l54:
+	TESTQ   $0x00000002, CX
+	JZ      l55
+	VMOVUPS (DI)(R9*4), Z2
+	VADDPS  Z2, Z1, Z1
+
+l55:
+	TESTQ  $0x00000004, CX
+	JZ     l56
+	VMAXPS Z1, Z0, Z1
+
+l56:
 	TESTQ     $0x00000008, CX
-	JZ        l35
-	VMOVUPS   (R10)(R12*4), Z2
+	JZ        l57
+	VMOVUPS   (R8)(R9*4), Z2
+	VCMPPS    $0x16, Z0, Z2, K1
+	VMOVAPS.Z Z1, K1, Z1
+
+l57:
+	VMOVUPS Z1, (SI)(R9*4)
+	ADDQ    24(AX), BX
+	ADDQ    40(AX), SI
+	ADDQ    56(AX), DI
+	ADDQ    72(AX), R8
+	DECQ    R10
+	JNZ     l53
+	VZEROUPPER
+	RET
+
+l52:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R10
+	ANDQ         $-16, R10
+	MOVQ         8(AX), R11
+	SUBQ         R10, R11
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R11, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         R10, $0x00
+	JNE          l58
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l59:
+	VMOVUPS (BX)(R9*4), Z1
+	TESTQ   $0x00000001, CX
+	JZ      l60
+	VADDPS  (DX)(R9*4), Z1, Z1
+
+l60:
+	TESTQ   $0x00000002, CX
+	JZ      l61
+	VMOVUPS (DI)(R9*4), Z2
+	VADDPS  Z2, Z1, Z1
+
+l61:
+	TESTQ  $0x00000004, CX
+	JZ     l62
+	VMAXPS Z1, Z0, Z1
+
+l62:
+	TESTQ     $0x00000008, CX
+	JZ        l63
+	VMOVUPS   (R8)(R9*4), Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l35:
-	VMOVUPS Z1, K1, (R8)(R12*4)
+l63:
+	VMOVUPS Z1, K1, (SI)(R9*4)
+	ADDQ    24(AX), BX
+	ADDQ    40(AX), SI
+	ADDQ    56(AX), DI
+	ADDQ    72(AX), R8
+	DECQ    R10
+	JNZ     l59
+	VZEROUPPER
+	RET
 
-l31:
-	ADDQ 24(AX), DI
-	ADDQ 40(AX), R8
-	ADDQ 56(AX), R9
-	ADDQ 72(AX), R10
+l58:
+	MOVQ (AX), R11
+
+l64:
+	MOVQ $0x00000000, R12
+	CMPQ R12, R10
+	JGE  l65
+
+l66:
+	VMOVUPS (BX)(R12*4), Z1
+	TESTQ   $0x00000001, CX
+	JZ      l67
+	VADDPS  (DX)(R12*4), Z1, Z1
+
+l67:
+	TESTQ   $0x00000002, CX
+	JZ      l68
+	VMOVUPS (DI)(R12*4), Z2
+	VADDPS  Z2, Z1, Z1
+
+l68:
+	TESTQ  $0x00000004, CX
+	JZ     l69
+	VMAXPS Z1, Z0, Z1
+
+l69:
+	TESTQ     $0x00000008, CX
+	JZ        l70
+	VMOVUPS   (R8)(R12*4), Z2
+	VCMPPS    $0x16, Z0, Z2, K2
+	VMOVAPS.Z Z1, K2, Z1
+
+l70:
+	VMOVUPS Z1, (SI)(R12*4)
+	ADDQ    $0x10, R12
+	CMPQ    R12, R10
+	JL      l66
+
+l65:
+	CMPQ    R12, R9
+	JGE     l71
+	VMOVUPS (BX)(R12*4), Z1
+	TESTQ   $0x00000001, CX
+	JZ      l72
+	VADDPS  (DX)(R12*4), Z1, Z1
+
+l72:
+	TESTQ   $0x00000002, CX
+	JZ      l73
+	VMOVUPS (DI)(R12*4), Z2
+	VADDPS  Z2, Z1, Z1
+
+l73:
+	TESTQ  $0x00000004, CX
+	JZ     l74
+	VMAXPS Z1, Z0, Z1
+
+l74:
+	TESTQ     $0x00000008, CX
+	JZ        l75
+	VMOVUPS   (R8)(R12*4), Z2
+	VCMPPS    $0x16, Z0, Z2, K2
+	VMOVAPS.Z Z1, K2, Z1
+
+l75:
+	VMOVUPS Z1, K1, (SI)(R12*4)
+
+l71:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	ADDQ 56(AX), DI
+	ADDQ 72(AX), R8
 	DECQ R11
-	JNZ  l24
+	JNZ  l64
 	VZEROUPPER
 	RET
 
@@ -7548,63 +7910,90 @@ GLOBL table15<>(SB), RODATA|NOPTR, $64
 // func moveF32ToBF16AVX512(args *byte)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL
 TEXT ·moveF32ToBF16AVX512(SB), $0-8
-	MOVQ         args+0(FP), AX
-	CMPQ         8(AX), $0x08
-	JG           l1
-	MOVQ         112(AX), CX
-	TESTQ        CX, CX
-	JNZ          l2
-	MOVQ         8(AX), CX
-	MOVQ         8(AX), DX
-	ANDQ         $-8, DX
-	MOVQ         8(AX), BX
-	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Y0
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     Y0, Y1, K1
-	MOVQ         16(AX), BX
-	MOVQ         32(AX), SI
-	MOVQ         (AX), DI
-
-l3:
-	MOVQ $0x00000000, R8
-	CMPQ R8, DX
-	JGE  l4
-
-l5:
-	VMOVUPS (BX)(R8*4), Y0
-
-	// VCVTNEPS2BF16 [0 0]
-	LONG      $0x287ef262
-	WORD      $0xc072
-	VMOVDQU16 X0, (SI)(R8*2)
-	ADDQ      $0x08, R8
-	CMPQ      R8, DX
-	JL        l5
+	MOVQ   args+0(FP), AX
+	CMPQ   8(AX), $0x08
+	JG     l1
+	MOVQ   112(AX), CX
+	MOVQ   80(AX), DX
+	VXORPS Y0, Y0, Y0
+	CMPQ   CX, $0x00
+	JNE    l2
+	MOVQ   16(AX), CX
+	MOVQ   32(AX), DX
+	CMPQ   8(AX), $0x08
+	JNE    l3
+	MOVQ   $0x00000000, BX
+	MOVQ   (AX), SI
 
 l4:
-	CMPQ    R8, CX
-	JGE     l6
-	VMOVUPS (BX)(R8*4), Y0
+	VMOVUPS (CX)(BX*4), Y0
 
 	// VCVTNEPS2BF16 [0 0]
 	LONG      $0x287ef262
 	WORD      $0xc072
-	VMOVDQU16 X0, K1, (SI)(R8*2)
+	VMOVDQU16 X0, (DX)(BX*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l4
+	VZEROUPPER
+	RET
 
-l6:
-	ADDQ 24(AX), BX
-	ADDQ 40(AX), SI
-	DECQ DI
-	JNZ  l3
+l3:
+	MOVQ         8(AX), BX
+	MOVQ         8(AX), BX
+	ANDQ         $-8, BX
+	MOVQ         8(AX), SI
+	SUBQ         BX, SI
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
+
+l5:
+	VMOVUPS (CX)(BX*4), Y0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x287ef262
+	WORD      $0xc072
+	VMOVDQU16 X0, K1, (DX)(BX*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l5
 	VZEROUPPER
 	RET
 
 l2:
-	MOVQ         80(AX), DX
-	VXORPS       Y0, Y0, Y0
-	MOVQ         8(AX), BX
+	CMPQ CX, $0x05
+	JNE  l6
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x08
+	JNE  l7
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
+
+l8:
+	VMOVUPS (CX)(SI*4), Y1
+	VADDPS  (DX)(SI*4), Y1, Y1
+	VMAXPS  Y1, Y0, Y1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, (BX)(SI*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), BX
+	DECQ      DI
+	JNZ       l8
+	VZEROUPPER
+	RET
+
+l7:
+	MOVQ         8(AX), SI
 	MOVQ         8(AX), SI
 	ANDQ         $-8, SI
 	MOVQ         8(AX), DI
@@ -7613,246 +8002,655 @@ l2:
 	VMOVQ        DI, X2
 	VPBROADCASTD X2, Y2
 	VPCMPGTD     Y1, Y2, K1
-	MOVQ         16(AX), DI
-	MOVQ         32(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         64(AX), R10
-	MOVQ         (AX), R11
-
-l7:
-	MOVQ $0x00000000, R12
-	CMPQ R12, SI
-	JGE  l8
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
 
 l9:
-	VMOVUPS (DI)(R12*4), Y1
-	TESTQ   $0x00000001, CX
-	JZ      l10
-	VADDPS  (DX)(R12*4), Y1, Y1
+	VMOVUPS (CX)(SI*4), Y1
+	VADDPS  (DX)(SI*4), Y1, Y1
+	VMAXPS  Y1, Y0, Y1
 
-l10:
-	TESTQ     $0x00000002, CX
-	JZ        l11
-	VPMOVZXWD (R9)(R12*2), Y2
-	VPSLLD    $0x10, Y2, Y2
-	VADDPS    Y2, Y1, Y1
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, K1, (BX)(SI*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), BX
+	DECQ      DI
+	JNZ       l9
+	VZEROUPPER
+	RET
 
-l11:
-	TESTQ  $0x00000004, CX
-	JZ     l12
-	VMAXPS Y1, Y0, Y1
+l6:
+	CMPQ CX, $0x01
+	JNE  l10
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x08
+	JNE  l11
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
 
 l12:
-	TESTQ     $0x00000008, CX
-	JZ        l13
-	VPMOVZXWD (R10)(R12*2), Y2
-	VPSLLD    $0x10, Y2, Y2
-	VCMPPS    $0x16, Y0, Y2, K2
-	VMOVAPS.Z Y1, K2, Y1
+	VMOVUPS (CX)(SI*4), Y0
+	VADDPS  (DX)(SI*4), Y0, Y0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x287ef262
+	WORD      $0xc072
+	VMOVDQU16 X0, (BX)(SI*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), BX
+	DECQ      DI
+	JNZ       l12
+	VZEROUPPER
+	RET
+
+l11:
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), SI
+	ANDQ         $-8, SI
+	MOVQ         8(AX), DI
+	SUBQ         SI, DI
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
 
 l13:
-	// VCVTNEPS2BF16 [1 1]
-	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, (R8)(R12*2)
-	ADDQ      $0x08, R12
-	CMPQ      R12, SI
-	JL        l9
+	VMOVUPS (CX)(SI*4), Y0
+	VADDPS  (DX)(SI*4), Y0, Y0
 
-l8:
-	CMPQ    R12, BX
-	JGE     l14
-	VMOVUPS (DI)(R12*4), Y1
-	TESTQ   $0x00000001, CX
-	JZ      l15
-	VADDPS  (DX)(R12*4), Y1, Y1
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x287ef262
+	WORD      $0xc072
+	VMOVDQU16 X0, K1, (BX)(SI*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), BX
+	DECQ      DI
+	JNZ       l13
+	VZEROUPPER
+	RET
+
+l10:
+	MOVQ 16(AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 48(AX), DI
+	MOVQ 64(AX), R8
+	CMPQ 8(AX), $0x08
+	JNE  l14
+	MOVQ $0x00000000, R9
+	MOVQ (AX), R10
 
 l15:
+	VMOVUPS (BX)(R9*4), Y1
+	TESTQ   $0x00000001, CX
+	JZ      l16
+	VADDPS  (DX)(R9*4), Y1, Y1
+
+l16:
 	TESTQ     $0x00000002, CX
-	JZ        l16
-	VPMOVZXWD (R9)(R12*2), Y2
+	JZ        l17
+	VPMOVZXWD (DI)(R9*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	VADDPS    Y2, Y1, Y1
 
-l16:
+l17:
 	TESTQ  $0x00000004, CX
-	JZ     l17
+	JZ     l18
 	VMAXPS Y1, Y0, Y1
 
-l17:
+l18:
 	TESTQ     $0x00000008, CX
-	JZ        l18
-	VPMOVZXWD (R10)(R12*2), Y2
+	JZ        l19
+	VPMOVZXWD (R8)(R9*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VCMPPS    $0x16, Y0, Y2, K1
+	VMOVAPS.Z Y1, K1, Y1
+
+l19:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, (SI)(R9*2)
+	ADDQ      24(AX), BX
+	ADDQ      40(AX), SI
+	ADDQ      56(AX), DI
+	ADDQ      72(AX), R8
+	DECQ      R10
+	JNZ       l15
+	VZEROUPPER
+	RET
+
+l14:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l20:
+	VMOVUPS (BX)(R9*4), Y1
+	TESTQ   $0x00000001, CX
+	JZ      l21
+	VADDPS  (DX)(R9*4), Y1, Y1
+
+l21:
+	TESTQ     $0x00000002, CX
+	JZ        l22
+	VPMOVZXWD (DI)(R9*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+l22:
+	TESTQ  $0x00000004, CX
+	JZ     l23
+	VMAXPS Y1, Y0, Y1
+
+l23:
+	TESTQ     $0x00000008, CX
+	JZ        l24
+	VPMOVZXWD (R8)(R9*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	VCMPPS    $0x16, Y0, Y2, K2
 	VMOVAPS.Z Y1, K2, Y1
 
-l18:
+l24:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x287ef262
 	WORD      $0xc972
-	VMOVDQU16 X1, K1, (R8)(R12*2)
-
-l14:
-	ADDQ 24(AX), DI
-	ADDQ 40(AX), R8
-	ADDQ 56(AX), R9
-	ADDQ 72(AX), R10
-	DECQ R11
-	JNZ  l7
+	VMOVDQU16 X1, K1, (SI)(R9*2)
+	ADDQ      24(AX), BX
+	ADDQ      40(AX), SI
+	ADDQ      56(AX), DI
+	ADDQ      72(AX), R8
+	DECQ      R10
+	JNZ       l20
 	VZEROUPPER
 	RET
 
 l1:
-	MOVQ         112(AX), CX
-	TESTQ        CX, CX
-	JNZ          l19
-	MOVQ         8(AX), CX
-	MOVQ         8(AX), DX
-	ANDQ         $-16, DX
-	MOVQ         8(AX), BX
-	SUBQ         DX, BX
-	VMOVUPS      table15<>+0(SB), Z0
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Z1
-	VPCMPGTD     Z0, Z1, K1
-	MOVQ         16(AX), BX
-	MOVQ         32(AX), SI
-	MOVQ         (AX), DI
+	MOVQ   112(AX), CX
+	MOVQ   80(AX), DX
+	VXORPS Z0, Z0, Z0
+	CMPQ   CX, $0x00
+	JNE    l25
+	MOVQ   16(AX), CX
+	MOVQ   32(AX), DX
+	CMPQ   8(AX), $0x10
+	JNE    l26
+	MOVQ   $0x00000000, BX
+	MOVQ   (AX), SI
 
-l20:
-	MOVQ $0x00000000, R8
-	CMPQ R8, DX
-	JGE  l21
-
-l22:
-	VMOVUPS (BX)(R8*4), Z0
+l27:
+	VMOVUPS (CX)(BX*4), Z0
 
 	// VCVTNEPS2BF16 [0 0]
 	LONG      $0x487ef262
 	WORD      $0xc072
-	VMOVDQU16 Y0, (SI)(R8*2)
-	ADDQ      $0x10, R8
-	CMPQ      R8, DX
-	JL        l22
-
-l21:
-	CMPQ    R8, CX
-	JGE     l23
-	VMOVUPS (BX)(R8*4), Z0
-
-	// VCVTNEPS2BF16 [0 0]
-	LONG      $0x487ef262
-	WORD      $0xc072
-	VMOVDQU16 Y0, K1, (SI)(R8*2)
-
-l23:
-	ADDQ 24(AX), BX
-	ADDQ 40(AX), SI
-	DECQ DI
-	JNZ  l20
+	VMOVDQU16 Y0, (DX)(BX*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l27
 	VZEROUPPER
 	RET
 
-l19:
-	MOVQ         80(AX), DX
-	VXORPS       Z0, Z0, Z0
+l26:
 	MOVQ         8(AX), BX
 	MOVQ         8(AX), SI
 	ANDQ         $-16, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        DI, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	MOVQ         16(AX), DI
-	MOVQ         32(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         64(AX), R10
-	MOVQ         (AX), R11
-
-l24:
-	MOVQ $0x00000000, R12
-	CMPQ R12, SI
-	JGE  l25
-
-l26:
-	VMOVUPS (DI)(R12*4), Z1
-	TESTQ   $0x00000001, CX
-	JZ      l27
-	VADDPS  (DX)(R12*4), Z1, Z1
-
-l27:
-	TESTQ     $0x00000002, CX
-	JZ        l28
-	VPMOVZXWD (R9)(R12*2), Z2
-	VPSLLD    $0x10, Z2, Z2
-	VADDPS    Z2, Z1, Z1
-
-l28:
-	TESTQ  $0x00000004, CX
-	JZ     l29
-	VMAXPS Z1, Z0, Z1
+	VMOVUPS      table15<>+0(SB), Z0
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     Z0, Z1, K1
+	CMPQ         SI, $0x00
+	JNE          l28
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l29:
-	TESTQ     $0x00000008, CX
-	JZ        l30
-	VPMOVZXWD (R10)(R12*2), Z2
-	VPSLLD    $0x10, Z2, Z2
-	VCMPPS    $0x16, Z0, Z2, K2
-	VMOVAPS.Z Z1, K2, Z1
+	VMOVUPS (CX)(BX*4), Z0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x487ef262
+	WORD      $0xc072
+	VMOVDQU16 Y0, K1, (DX)(BX*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l29
+	VZEROUPPER
+	RET
+
+l28:
+	MOVQ (AX), DI
 
 l30:
+	MOVQ $0x00000000, R8
+	CMPQ R8, SI
+	JGE  l31
+
+l32:
+	VMOVUPS (CX)(R8*4), Z0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x487ef262
+	WORD      $0xc072
+	VMOVDQU16 Y0, (DX)(R8*2)
+	ADDQ      $0x10, R8
+	CMPQ      R8, SI
+	JL        l32
+
+l31:
+	CMPQ    R8, BX
+	JGE     l33
+	VMOVUPS (CX)(R8*4), Z0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x487ef262
+	WORD      $0xc072
+	VMOVDQU16 Y0, K1, (DX)(R8*2)
+
+l33:
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), DX
+	DECQ DI
+	JNZ  l30
+	VZEROUPPER
+	RET
+
+l25:
+	CMPQ CX, $0x05
+	JNE  l34
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x10
+	JNE  l35
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
+
+l36:
+	VMOVUPS (CX)(SI*4), Z1
+	VADDPS  (DX)(SI*4), Z1, Z1
+	VMAXPS  Z1, Z0, Z1
+
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
-	VMOVDQU16 Y1, (R8)(R12*2)
-	ADDQ      $0x10, R12
-	CMPQ      R12, SI
-	JL        l26
+	VMOVDQU16 Y1, (BX)(SI*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), BX
+	DECQ      DI
+	JNZ       l36
+	VZEROUPPER
+	RET
 
-l25:
-	CMPQ    R12, BX
-	JGE     l31
-	VMOVUPS (DI)(R12*4), Z1
+l35:
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-16, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R8, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         DI, $0x00
+	JNE          l37
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
+
+l38:
+	VMOVUPS (CX)(SI*4), Z1
+	VADDPS  (DX)(SI*4), Z1, Z1
+	VMAXPS  Z1, Z0, Z1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, K1, (BX)(SI*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), BX
+	DECQ      DI
+	JNZ       l38
+	VZEROUPPER
+	RET
+
+l37:
+	MOVQ (AX), R8
+
+l39:
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l40
+
+l41:
+	VMOVUPS (CX)(R9*4), Z1
+	VADDPS  (DX)(R9*4), Z1, Z1
+	VMAXPS  Z1, Z0, Z1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, (BX)(R9*2)
+	ADDQ      $0x10, R9
+	CMPQ      R9, DI
+	JL        l41
+
+l40:
+	CMPQ    R9, SI
+	JGE     l42
+	VMOVUPS (CX)(R9*4), Z1
+	VADDPS  (DX)(R9*4), Z1, Z1
+	VMAXPS  Z1, Z0, Z1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, K1, (BX)(R9*2)
+
+l42:
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), BX
+	DECQ R8
+	JNZ  l39
+	VZEROUPPER
+	RET
+
+l34:
+	CMPQ CX, $0x01
+	JNE  l43
+	MOVQ 16(AX), CX
+	MOVQ 32(AX), BX
+	CMPQ 8(AX), $0x10
+	JNE  l44
+	MOVQ $0x00000000, SI
+	MOVQ (AX), DI
+
+l45:
+	VMOVUPS (CX)(SI*4), Z0
+	VADDPS  (DX)(SI*4), Z0, Z0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x487ef262
+	WORD      $0xc072
+	VMOVDQU16 Y0, (BX)(SI*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), BX
+	DECQ      DI
+	JNZ       l45
+	VZEROUPPER
+	RET
+
+l44:
+	MOVQ         8(AX), SI
+	MOVQ         8(AX), DI
+	ANDQ         $-16, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table15<>+0(SB), Z0
+	VMOVQ        R8, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     Z0, Z1, K1
+	CMPQ         DI, $0x00
+	JNE          l46
+	MOVQ         $0x00000000, SI
+	MOVQ         (AX), DI
+
+l47:
+	VMOVUPS (CX)(SI*4), Z0
+	VADDPS  (DX)(SI*4), Z0, Z0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x487ef262
+	WORD      $0xc072
+	VMOVDQU16 Y0, K1, (BX)(SI*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), BX
+	DECQ      DI
+	JNZ       l47
+	VZEROUPPER
+	RET
+
+l46:
+	MOVQ (AX), R8
+
+l48:
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l49
+
+l50:
+	VMOVUPS (CX)(R9*4), Z0
+	VADDPS  (DX)(R9*4), Z0, Z0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x487ef262
+	WORD      $0xc072
+	VMOVDQU16 Y0, (BX)(R9*2)
+	ADDQ      $0x10, R9
+	CMPQ      R9, DI
+	JL        l50
+
+l49:
+	CMPQ    R9, SI
+	JGE     l51
+	VMOVUPS (CX)(R9*4), Z0
+	VADDPS  (DX)(R9*4), Z0, Z0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x487ef262
+	WORD      $0xc072
+	VMOVDQU16 Y0, K1, (BX)(R9*2)
+
+l51:
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), BX
+	DECQ R8
+	JNZ  l48
+	VZEROUPPER
+	RET
+
+l43:
+	MOVQ 16(AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 48(AX), DI
+	MOVQ 64(AX), R8
+	CMPQ 8(AX), $0x10
+	JNE  l52
+	MOVQ $0x00000000, R9
+	MOVQ (AX), R10
+
+l53:
+	VMOVUPS (BX)(R9*4), Z1
 	TESTQ   $0x00000001, CX
-	JZ      l32
-	VADDPS  (DX)(R12*4), Z1, Z1
+	JZ      l54
+	VADDPS  (DX)(R9*4), Z1, Z1
 
-l32:
+l54:
 	TESTQ     $0x00000002, CX
-	JZ        l33
-	VPMOVZXWD (R9)(R12*2), Z2
+	JZ        l55
+	VPMOVZXWD (DI)(R9*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VADDPS    Z2, Z1, Z1
 
-l33:
+l55:
 	TESTQ  $0x00000004, CX
-	JZ     l34
+	JZ     l56
 	VMAXPS Z1, Z0, Z1
 
-l34:
+l56:
 	TESTQ     $0x00000008, CX
-	JZ        l35
-	VPMOVZXWD (R10)(R12*2), Z2
+	JZ        l57
+	VPMOVZXWD (R8)(R9*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VCMPPS    $0x16, Z0, Z2, K1
+	VMOVAPS.Z Z1, K1, Z1
+
+l57:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, (SI)(R9*2)
+	ADDQ      24(AX), BX
+	ADDQ      40(AX), SI
+	ADDQ      56(AX), DI
+	ADDQ      72(AX), R8
+	DECQ      R10
+	JNZ       l53
+	VZEROUPPER
+	RET
+
+l52:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R10
+	ANDQ         $-16, R10
+	MOVQ         8(AX), R11
+	SUBQ         R10, R11
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R11, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         R10, $0x00
+	JNE          l58
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l59:
+	VMOVUPS (BX)(R9*4), Z1
+	TESTQ   $0x00000001, CX
+	JZ      l60
+	VADDPS  (DX)(R9*4), Z1, Z1
+
+l60:
+	TESTQ     $0x00000002, CX
+	JZ        l61
+	VPMOVZXWD (DI)(R9*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+
+l61:
+	TESTQ  $0x00000004, CX
+	JZ     l62
+	VMAXPS Z1, Z0, Z1
+
+l62:
+	TESTQ     $0x00000008, CX
+	JZ        l63
+	VPMOVZXWD (R8)(R9*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l35:
+l63:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (R8)(R12*2)
+	VMOVDQU16 Y1, K1, (SI)(R9*2)
+	ADDQ      24(AX), BX
+	ADDQ      40(AX), SI
+	ADDQ      56(AX), DI
+	ADDQ      72(AX), R8
+	DECQ      R10
+	JNZ       l59
+	VZEROUPPER
+	RET
 
-l31:
-	ADDQ 24(AX), DI
-	ADDQ 40(AX), R8
-	ADDQ 56(AX), R9
-	ADDQ 72(AX), R10
+l58:
+	MOVQ (AX), R11
+
+l64:
+	MOVQ $0x00000000, R12
+	CMPQ R12, R10
+	JGE  l65
+
+l66:
+	VMOVUPS (BX)(R12*4), Z1
+	TESTQ   $0x00000001, CX
+	JZ      l67
+	VADDPS  (DX)(R12*4), Z1, Z1
+
+l67:
+	TESTQ     $0x00000002, CX
+	JZ        l68
+	VPMOVZXWD (DI)(R12*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+
+l68:
+	TESTQ  $0x00000004, CX
+	JZ     l69
+	VMAXPS Z1, Z0, Z1
+
+l69:
+	TESTQ     $0x00000008, CX
+	JZ        l70
+	VPMOVZXWD (R8)(R12*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VCMPPS    $0x16, Z0, Z2, K2
+	VMOVAPS.Z Z1, K2, Z1
+
+l70:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, (SI)(R12*2)
+	ADDQ      $0x10, R12
+	CMPQ      R12, R10
+	JL        l66
+
+l65:
+	CMPQ    R12, R9
+	JGE     l71
+	VMOVUPS (BX)(R12*4), Z1
+	TESTQ   $0x00000001, CX
+	JZ      l72
+	VADDPS  (DX)(R12*4), Z1, Z1
+
+l72:
+	TESTQ     $0x00000002, CX
+	JZ        l73
+	VPMOVZXWD (DI)(R12*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+
+l73:
+	TESTQ  $0x00000004, CX
+	JZ     l74
+	VMAXPS Z1, Z0, Z1
+
+l74:
+	TESTQ     $0x00000008, CX
+	JZ        l75
+	VPMOVZXWD (R8)(R12*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VCMPPS    $0x16, Z0, Z2, K2
+	VMOVAPS.Z Z1, K2, Z1
+
+l75:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, K1, (SI)(R12*2)
+
+l71:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	ADDQ 56(AX), DI
+	ADDQ 72(AX), R8
 	DECQ R11
-	JNZ  l24
+	JNZ  l64
 	VZEROUPPER
 	RET
 
@@ -7868,50 +8666,51 @@ TEXT ·rowsNormalizeF32AVX512(SB), $0-8
 	ADDQ         88(AX), DX
 	MOVQ         DX, BX
 	ADDQ         88(AX), BX
-	MOVQ         8(AX), SI
-	MOVQ         8(AX), DI
-	ANDQ         $-8, DI
-	MOVQ         8(AX), R8
-	SUBQ         DI, R8
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
-	MOVQ         16(AX), R8
-	MOVQ         32(AX), R9
-	MOVQ         (AX), R10
-
-l2:
-	MOVQ $0x00000000, R11
-	CMPQ R11, DI
-	JGE  l3
-
-l4:
-	VMOVUPS     (R8)(R11*4), Y1
-	VSUBPS      (CX)(R11*4), Y1, Y1
-	VMOVUPS     (BX)(R11*4), Y2
-	VFMADD231PS (DX)(R11*4), Y1, Y2
-	VMAXPS      Y2, Y0, Y1
-	VMOVUPS     Y1, (R9)(R11*4)
-	ADDQ        $0x08, R11
-	CMPQ        R11, DI
-	JL          l4
+	MOVQ         16(AX), SI
+	MOVQ         32(AX), DI
+	CMPQ         8(AX), $0x08
+	JNE          l2
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
 
 l3:
-	CMPQ        R11, SI
-	JGE         l5
-	VMOVUPS     (R8)(R11*4), Y1
-	VSUBPS      (CX)(R11*4), Y1, Y1
-	VMOVUPS     (BX)(R11*4), Y2
-	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMOVUPS     (SI)(R8*4), Y1
+	VSUBPS      (CX)(R8*4), Y1, Y1
+	VMOVUPS     (BX)(R8*4), Y2
+	VFMADD231PS (DX)(R8*4), Y1, Y2
 	VMAXPS      Y2, Y0, Y1
-	VMOVUPS     Y1, K1, (R9)(R11*4)
+	VMOVUPS     Y1, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l3
+	VZEROUPPER
+	RET
 
-l5:
-	ADDQ 24(AX), R8
-	ADDQ 40(AX), R9
-	DECQ R10
-	JNZ  l2
+l2:
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R8
+	ANDQ         $-8, R8
+	MOVQ         8(AX), R9
+	SUBQ         R8, R9
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R9, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
+
+l4:
+	VMOVUPS     (SI)(R8*4), Y1
+	VSUBPS      (CX)(R8*4), Y1, Y1
+	VMOVUPS     (BX)(R8*4), Y2
+	VFMADD231PS (DX)(R8*4), Y1, Y2
+	VMAXPS      Y2, Y0, Y1
+	VMOVUPS     Y1, K1, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l4
 	VZEROUPPER
 	RET
 
@@ -7922,50 +8721,90 @@ l1:
 	ADDQ         88(AX), DX
 	MOVQ         DX, BX
 	ADDQ         88(AX), BX
-	MOVQ         8(AX), SI
-	MOVQ         8(AX), DI
-	ANDQ         $-16, DI
-	MOVQ         8(AX), R8
-	SUBQ         DI, R8
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	MOVQ         16(AX), R8
-	MOVQ         32(AX), R9
-	MOVQ         (AX), R10
+	MOVQ         16(AX), SI
+	MOVQ         32(AX), DI
+	CMPQ         8(AX), $0x10
+	JNE          l5
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
 
 l6:
-	MOVQ $0x00000000, R11
-	CMPQ R11, DI
-	JGE  l7
+	VMOVUPS     (SI)(R8*4), Z1
+	VSUBPS      (CX)(R8*4), Z1, Z1
+	VMOVUPS     (BX)(R8*4), Z2
+	VFMADD231PS (DX)(R8*4), Z1, Z2
+	VMAXPS      Z2, Z0, Z1
+	VMOVUPS     Z1, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l6
+	VZEROUPPER
+	RET
+
+l5:
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R9
+	ANDQ         $-16, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         R9, $0x00
+	JNE          l7
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
 
 l8:
-	VMOVUPS     (R8)(R11*4), Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VMOVUPS     (SI)(R8*4), Z1
+	VSUBPS      (CX)(R8*4), Z1, Z1
+	VMOVUPS     (BX)(R8*4), Z2
+	VFMADD231PS (DX)(R8*4), Z1, Z2
 	VMAXPS      Z2, Z0, Z1
-	VMOVUPS     Z1, (R9)(R11*4)
-	ADDQ        $0x10, R11
-	CMPQ        R11, DI
-	JL          l8
+	VMOVUPS     Z1, K1, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l8
+	VZEROUPPER
+	RET
 
 l7:
-	CMPQ        R11, SI
-	JGE         l9
-	VMOVUPS     (R8)(R11*4), Z1
+	MOVQ (AX), R10
+
+l9:
+	MOVQ $0x00000000, R11
+	CMPQ R11, R9
+	JGE  l10
+
+l11:
+	VMOVUPS     (SI)(R11*4), Z1
 	VSUBPS      (CX)(R11*4), Z1, Z1
 	VMOVUPS     (BX)(R11*4), Z2
 	VFMADD231PS (DX)(R11*4), Z1, Z2
 	VMAXPS      Z2, Z0, Z1
-	VMOVUPS     Z1, K1, (R9)(R11*4)
+	VMOVUPS     Z1, (DI)(R11*4)
+	ADDQ        $0x10, R11
+	CMPQ        R11, R9
+	JL          l11
 
-l9:
-	ADDQ 24(AX), R8
-	ADDQ 40(AX), R9
+l10:
+	CMPQ        R11, R8
+	JGE         l12
+	VMOVUPS     (SI)(R11*4), Z1
+	VSUBPS      (CX)(R11*4), Z1, Z1
+	VMOVUPS     (BX)(R11*4), Z2
+	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VMAXPS      Z2, Z0, Z1
+	VMOVUPS     Z1, K1, (DI)(R11*4)
+
+l12:
+	ADDQ 24(AX), SI
+	ADDQ 40(AX), DI
 	DECQ R10
-	JNZ  l6
+	JNZ  l9
 	VZEROUPPER
 	RET
 
@@ -7985,64 +8824,66 @@ TEXT ·rowsNormGradF32AVX512(SB), $0-8
 	ADDQ         88(AX), SI
 	MOVQ         SI, DI
 	ADDQ         88(AX), DI
-	MOVQ         8(AX), R8
-	MOVQ         8(AX), R9
-	ANDQ         $-8, R9
-	MOVQ         8(AX), R10
-	SUBQ         R9, R10
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
-	MOVQ         16(AX), R10
-	MOVQ         32(AX), R11
-	MOVQ         48(AX), R12
-	MOVQ         (AX), R13
-
-l2:
-	MOVQ $0x00000000, R14
-	CMPQ R14, R9
-	JGE  l3
-
-l4:
-	VMOVUPS     (R10)(R14*4), Y1
-	VSUBPS      (CX)(R14*4), Y1, Y1
-	VMOVUPS     (BX)(R14*4), Y2
-	VFMADD231PS (DX)(R14*4), Y1, Y2
-	VMOVUPS     (R12)(R14*4), Y3
-	VCMPPS      $0x16, Y0, Y2, K2
-	VMOVAPS.Z   Y3, K2, Y3
-	VMOVUPS     (DI)(R14*4), Y2
-	VFMADD231PS (SI)(R14*4), Y1, Y2
-	VMOVUPS     Y2, Y1
-	VFMADD231PS (DX)(R14*4), Y3, Y1
-	VMOVUPS     Y1, (R11)(R14*4)
-	ADDQ        $0x08, R14
-	CMPQ        R14, R9
-	JL          l4
+	MOVQ         16(AX), R8
+	MOVQ         32(AX), R9
+	MOVQ         48(AX), R10
+	CMPQ         8(AX), $0x08
+	JNE          l2
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
 
 l3:
-	CMPQ        R14, R8
-	JGE         l5
-	VMOVUPS     (R10)(R14*4), Y1
-	VSUBPS      (CX)(R14*4), Y1, Y1
-	VMOVUPS     (BX)(R14*4), Y2
-	VFMADD231PS (DX)(R14*4), Y1, Y2
-	VMOVUPS     (R12)(R14*4), Y3
+	VMOVUPS     (R8)(R11*4), Y1
+	VSUBPS      (CX)(R11*4), Y1, Y1
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMOVUPS     (R10)(R11*4), Y3
+	VCMPPS      $0x16, Y0, Y2, K1
+	VMOVAPS.Z   Y3, K1, Y3
+	VMOVUPS     (DI)(R11*4), Y2
+	VFMADD231PS (SI)(R11*4), Y1, Y2
+	VMOVUPS     Y2, Y1
+	VFMADD231PS (DX)(R11*4), Y3, Y1
+	VMOVUPS     Y1, (R9)(R11*4)
+	ADDQ        24(AX), R8
+	ADDQ        40(AX), R9
+	ADDQ        56(AX), R10
+	DECQ        R12
+	JNZ         l3
+	VZEROUPPER
+	RET
+
+l2:
+	MOVQ         8(AX), R11
+	MOVQ         8(AX), R11
+	ANDQ         $-8, R11
+	MOVQ         8(AX), R12
+	SUBQ         R11, R12
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R12, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
+
+l4:
+	VMOVUPS     (R8)(R11*4), Y1
+	VSUBPS      (CX)(R11*4), Y1, Y1
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMOVUPS     (R10)(R11*4), Y3
 	VCMPPS      $0x16, Y0, Y2, K2
 	VMOVAPS.Z   Y3, K2, Y3
-	VMOVUPS     (DI)(R14*4), Y2
-	VFMADD231PS (SI)(R14*4), Y1, Y2
+	VMOVUPS     (DI)(R11*4), Y2
+	VFMADD231PS (SI)(R11*4), Y1, Y2
 	VMOVUPS     Y2, Y1
-	VFMADD231PS (DX)(R14*4), Y3, Y1
-	VMOVUPS     Y1, K1, (R11)(R14*4)
-
-l5:
-	ADDQ 24(AX), R10
-	ADDQ 40(AX), R11
-	ADDQ 56(AX), R12
-	DECQ R13
-	JNZ  l2
+	VFMADD231PS (DX)(R11*4), Y3, Y1
+	VMOVUPS     Y1, K1, (R9)(R11*4)
+	ADDQ        24(AX), R8
+	ADDQ        40(AX), R9
+	ADDQ        56(AX), R10
+	DECQ        R12
+	JNZ         l4
 	VZEROUPPER
 	RET
 
@@ -8057,64 +8898,118 @@ l1:
 	ADDQ         88(AX), SI
 	MOVQ         SI, DI
 	ADDQ         88(AX), DI
-	MOVQ         8(AX), R8
-	MOVQ         8(AX), R9
-	ANDQ         $-16, R9
-	MOVQ         8(AX), R10
-	SUBQ         R9, R10
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	MOVQ         16(AX), R10
-	MOVQ         32(AX), R11
-	MOVQ         48(AX), R12
-	MOVQ         (AX), R13
+	MOVQ         16(AX), R8
+	MOVQ         32(AX), R9
+	MOVQ         48(AX), R10
+	CMPQ         8(AX), $0x10
+	JNE          l5
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
 
 l6:
-	MOVQ $0x00000000, R14
-	CMPQ R14, R9
-	JGE  l7
+	VMOVUPS     (R8)(R11*4), Z1
+	VSUBPS      (CX)(R11*4), Z1, Z1
+	VMOVUPS     (BX)(R11*4), Z2
+	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VMOVUPS     (R10)(R11*4), Z3
+	VCMPPS      $0x16, Z0, Z2, K1
+	VMOVAPS.Z   Z3, K1, Z3
+	VMOVUPS     (DI)(R11*4), Z2
+	VFMADD231PS (SI)(R11*4), Z1, Z2
+	VMOVUPS     Z2, Z1
+	VFMADD231PS (DX)(R11*4), Z3, Z1
+	VMOVUPS     Z1, (R9)(R11*4)
+	ADDQ        24(AX), R8
+	ADDQ        40(AX), R9
+	ADDQ        56(AX), R10
+	DECQ        R12
+	JNZ         l6
+	VZEROUPPER
+	RET
+
+l5:
+	MOVQ         8(AX), R11
+	MOVQ         8(AX), R12
+	ANDQ         $-16, R12
+	MOVQ         8(AX), R13
+	SUBQ         R12, R13
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R13, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         R12, $0x00
+	JNE          l7
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
 
 l8:
-	VMOVUPS     (R10)(R14*4), Z1
-	VSUBPS      (CX)(R14*4), Z1, Z1
-	VMOVUPS     (BX)(R14*4), Z2
-	VFMADD231PS (DX)(R14*4), Z1, Z2
-	VMOVUPS     (R12)(R14*4), Z3
+	VMOVUPS     (R8)(R11*4), Z1
+	VSUBPS      (CX)(R11*4), Z1, Z1
+	VMOVUPS     (BX)(R11*4), Z2
+	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VMOVUPS     (R10)(R11*4), Z3
 	VCMPPS      $0x16, Z0, Z2, K2
 	VMOVAPS.Z   Z3, K2, Z3
-	VMOVUPS     (DI)(R14*4), Z2
-	VFMADD231PS (SI)(R14*4), Z1, Z2
+	VMOVUPS     (DI)(R11*4), Z2
+	VFMADD231PS (SI)(R11*4), Z1, Z2
 	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R14*4), Z3, Z1
-	VMOVUPS     Z1, (R11)(R14*4)
-	ADDQ        $0x10, R14
-	CMPQ        R14, R9
-	JL          l8
+	VFMADD231PS (DX)(R11*4), Z3, Z1
+	VMOVUPS     Z1, K1, (R9)(R11*4)
+	ADDQ        24(AX), R8
+	ADDQ        40(AX), R9
+	ADDQ        56(AX), R10
+	DECQ        R12
+	JNZ         l8
+	VZEROUPPER
+	RET
 
 l7:
-	CMPQ        R14, R8
-	JGE         l9
-	VMOVUPS     (R10)(R14*4), Z1
+	MOVQ (AX), R13
+
+l9:
+	MOVQ $0x00000000, R14
+	CMPQ R14, R12
+	JGE  l10
+
+l11:
+	VMOVUPS     (R8)(R14*4), Z1
 	VSUBPS      (CX)(R14*4), Z1, Z1
 	VMOVUPS     (BX)(R14*4), Z2
 	VFMADD231PS (DX)(R14*4), Z1, Z2
-	VMOVUPS     (R12)(R14*4), Z3
+	VMOVUPS     (R10)(R14*4), Z3
 	VCMPPS      $0x16, Z0, Z2, K2
 	VMOVAPS.Z   Z3, K2, Z3
 	VMOVUPS     (DI)(R14*4), Z2
 	VFMADD231PS (SI)(R14*4), Z1, Z2
 	VMOVUPS     Z2, Z1
 	VFMADD231PS (DX)(R14*4), Z3, Z1
-	VMOVUPS     Z1, K1, (R11)(R14*4)
+	VMOVUPS     Z1, (R9)(R14*4)
+	ADDQ        $0x10, R14
+	CMPQ        R14, R12
+	JL          l11
 
-l9:
-	ADDQ 24(AX), R10
-	ADDQ 40(AX), R11
-	ADDQ 56(AX), R12
+l10:
+	CMPQ        R14, R11
+	JGE         l12
+	VMOVUPS     (R8)(R14*4), Z1
+	VSUBPS      (CX)(R14*4), Z1, Z1
+	VMOVUPS     (BX)(R14*4), Z2
+	VFMADD231PS (DX)(R14*4), Z1, Z2
+	VMOVUPS     (R10)(R14*4), Z3
+	VCMPPS      $0x16, Z0, Z2, K2
+	VMOVAPS.Z   Z3, K2, Z3
+	VMOVUPS     (DI)(R14*4), Z2
+	VFMADD231PS (SI)(R14*4), Z1, Z2
+	VMOVUPS     Z2, Z1
+	VFMADD231PS (DX)(R14*4), Z3, Z1
+	VMOVUPS     Z1, K1, (R9)(R14*4)
+
+l12:
+	ADDQ 24(AX), R8
+	ADDQ 40(AX), R9
+	ADDQ 56(AX), R10
 	DECQ R13
-	JNZ  l6
+	JNZ  l9
 	VZEROUPPER
 	RET
 
@@ -9136,62 +10031,64 @@ TEXT ·rowsRouteF32AVX512(SB), $0-8
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Y0
 	VBROADCASTSS 128(AX), Y1
-	MOVQ         8(AX), DX
-	MOVQ         8(AX), BX
-	ANDQ         $-8, BX
-	MOVQ         8(AX), SI
-	SUBQ         BX, SI
-	VMOVUPS      table14<>+0(SB), Y2
-	VMOVQ        SI, X3
-	VPBROADCASTD X3, Y3
-	VPCMPGTD     Y2, Y3, K1
-	MOVQ         16(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         48(AX), R8
-	MOVQ         (AX), R9
-
-l2:
-	MOVQ $0x00000000, R10
-	CMPQ R10, BX
-	JGE  l3
-
-l4:
-	VMOVUPS   (SI)(R10*4), Y2
-	TESTQ     $0x00000020, CX
-	JZ        l5
-	VPMOVZXWD (R8)(R10*2), Y3
-	VPCMPEQD  Y1, Y3, K1
-	VMOVAPS.Z Y2, K1, Y2
-
-l5:
-	VMOVUPS     (DI)(R10*4), Y3
-	VFMADD231PS Y0, Y2, Y3
-	VMOVUPS     Y3, (DI)(R10*4)
-	ADDQ        $0x08, R10
-	CMPQ        R10, BX
-	JL          l4
+	MOVQ         16(AX), DX
+	MOVQ         32(AX), BX
+	MOVQ         48(AX), SI
+	CMPQ         8(AX), $0x08
+	JNE          l2
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
 
 l3:
-	CMPQ      R10, DX
-	JGE       l6
-	VMOVUPS   (SI)(R10*4), Y2
+	VMOVUPS   (DX)(DI*4), Y2
 	TESTQ     $0x00000020, CX
-	JZ        l7
-	VPMOVZXWD (R8)(R10*2), Y3
+	JZ        l4
+	VPMOVZXWD (SI)(DI*2), Y3
 	VPCMPEQD  Y1, Y3, K1
 	VMOVAPS.Z Y2, K1, Y2
 
-l7:
-	VMOVUPS     (DI)(R10*4), Y3
+l4:
+	VMOVUPS     (BX)(DI*4), Y3
 	VFMADD231PS Y0, Y2, Y3
-	VMOVUPS     Y3, (DI)(R10*4)
+	VMOVUPS     Y3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l3
+	VZEROUPPER
+	RET
+
+l2:
+	MOVQ         8(AX), DI
+	MOVQ         8(AX), DI
+	ANDQ         $-8, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
+
+l5:
+	VMOVUPS   (DX)(DI*4), Y2
+	TESTQ     $0x00000020, CX
+	JZ        l6
+	VPMOVZXWD (SI)(DI*2), Y3
+	VPCMPEQD  Y1, Y3, K1
+	VMOVAPS.Z Y2, K1, Y2
 
 l6:
-	ADDQ 24(AX), SI
-	ADDQ 40(AX), DI
-	ADDQ 56(AX), R8
-	DECQ R9
-	JNZ  l2
+	VMOVUPS     (BX)(DI*4), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VMOVUPS     Y3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l5
 	VZEROUPPER
 	RET
 
@@ -9199,62 +10096,114 @@ l1:
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Z0
 	VBROADCASTSS 128(AX), Z1
-	MOVQ         8(AX), DX
-	MOVQ         8(AX), BX
-	ANDQ         $-16, BX
-	MOVQ         8(AX), SI
-	SUBQ         BX, SI
-	VMOVUPS      table15<>+0(SB), Z2
-	VMOVQ        SI, X3
-	VPBROADCASTD X3, Z3
-	VPCMPGTD     Z2, Z3, K1
-	MOVQ         16(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         48(AX), R8
-	MOVQ         (AX), R9
+	MOVQ         16(AX), DX
+	MOVQ         32(AX), BX
+	MOVQ         48(AX), SI
+	CMPQ         8(AX), $0x10
+	JNE          l7
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
 
 l8:
-	MOVQ $0x00000000, R10
-	CMPQ R10, BX
-	JGE  l9
-
-l10:
-	VMOVUPS   (SI)(R10*4), Z2
+	VMOVUPS   (DX)(DI*4), Z2
 	TESTQ     $0x00000020, CX
-	JZ        l11
-	VPMOVZXWD (R8)(R10*2), Z3
+	JZ        l9
+	VPMOVZXWD (SI)(DI*2), Z3
 	VPCMPEQD  Z1, Z3, K1
 	VMOVAPS.Z Z2, K1, Z2
-
-l11:
-	VMOVUPS     (DI)(R10*4), Z3
-	VFMADD231PS Z0, Z2, Z3
-	VMOVUPS     Z3, (DI)(R10*4)
-	ADDQ        $0x10, R10
-	CMPQ        R10, BX
-	JL          l10
 
 l9:
-	CMPQ      R10, DX
-	JGE       l12
-	VMOVUPS   (SI)(R10*4), Z2
+	VMOVUPS     (BX)(DI*4), Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS     Z3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l8
+	VZEROUPPER
+	RET
+
+l7:
+	MOVQ         8(AX), DI
+	MOVQ         8(AX), R8
+	ANDQ         $-16, R8
+	MOVQ         8(AX), R9
+	SUBQ         R8, R9
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R9, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
+	CMPQ         R8, $0x00
+	JNE          l10
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
+
+l11:
+	VMOVUPS   (DX)(DI*4), Z2
 	TESTQ     $0x00000020, CX
-	JZ        l13
-	VPMOVZXWD (R8)(R10*2), Z3
+	JZ        l12
+	VPMOVZXWD (SI)(DI*2), Z3
 	VPCMPEQD  Z1, Z3, K1
 	VMOVAPS.Z Z2, K1, Z2
 
-l13:
-	VMOVUPS     (DI)(R10*4), Z3
-	VFMADD231PS Z0, Z2, Z3
-	VMOVUPS     Z3, (DI)(R10*4)
-
 l12:
-	ADDQ 24(AX), SI
-	ADDQ 40(AX), DI
-	ADDQ 56(AX), R8
+	VMOVUPS     (BX)(DI*4), Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS     Z3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l11
+	VZEROUPPER
+	RET
+
+l10:
+	MOVQ (AX), R9
+
+l13:
+	MOVQ $0x00000000, R10
+	CMPQ R10, R8
+	JGE  l14
+
+l15:
+	VMOVUPS   (DX)(R10*4), Z2
+	TESTQ     $0x00000020, CX
+	JZ        l16
+	VPMOVZXWD (SI)(R10*2), Z3
+	VPCMPEQD  Z1, Z3, K1
+	VMOVAPS.Z Z2, K1, Z2
+
+l16:
+	VMOVUPS     (BX)(R10*4), Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS     Z3, (BX)(R10*4)
+	ADDQ        $0x10, R10
+	CMPQ        R10, R8
+	JL          l15
+
+l14:
+	CMPQ      R10, DI
+	JGE       l17
+	VMOVUPS   (DX)(R10*4), Z2
+	TESTQ     $0x00000020, CX
+	JZ        l18
+	VPMOVZXWD (SI)(R10*2), Z3
+	VPCMPEQD  Z1, Z3, K1
+	VMOVAPS.Z Z2, K1, Z2
+
+l18:
+	VMOVUPS     (BX)(R10*4), Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS     Z3, (BX)(R10*4)
+
+l17:
+	ADDQ 24(AX), DX
+	ADDQ 40(AX), BX
+	ADDQ 56(AX), SI
 	DECQ R9
-	JNZ  l8
+	JNZ  l13
 	VZEROUPPER
 	RET
 
@@ -9615,602 +10564,864 @@ l15:
 // func moveBF16ToF32AVX512(args *byte)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL
 TEXT ·moveBF16ToF32AVX512(SB), $0-8
-	MOVQ         args+0(FP), AX
-	CMPQ         8(AX), $0x08
-	JG           l1
-	MOVQ         112(AX), CX
-	TESTQ        CX, CX
-	JNZ          l2
-	MOVQ         8(AX), CX
-	MOVQ         8(AX), DX
-	ANDQ         $-8, DX
-	MOVQ         8(AX), BX
-	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Y0
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     Y0, Y1, K1
-	MOVQ         16(AX), BX
-	MOVQ         32(AX), SI
-	MOVQ         (AX), DI
-
-l3:
-	MOVQ $0x00000000, R8
-	CMPQ R8, DX
-	JGE  l4
-
-l5:
-	VPMOVZXWD (BX)(R8*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   Y0, (SI)(R8*4)
-	ADDQ      $0x08, R8
-	CMPQ      R8, DX
-	JL        l5
+	MOVQ   args+0(FP), AX
+	CMPQ   8(AX), $0x08
+	JG     l1
+	MOVQ   112(AX), CX
+	MOVQ   80(AX), DX
+	VXORPS Y0, Y0, Y0
+	CMPQ   CX, $0x00
+	JNE    l2
+	MOVQ   16(AX), CX
+	MOVQ   32(AX), DX
+	CMPQ   8(AX), $0x08
+	JNE    l3
+	MOVQ   $0x00000000, BX
+	MOVQ   (AX), SI
 
 l4:
-	CMPQ      R8, CX
-	JGE       l6
-	VPMOVZXWD (BX)(R8*2), Y0
+	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
-	VMOVUPS   Y0, K1, (SI)(R8*4)
+	VMOVUPS   Y0, (DX)(BX*4)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l4
+	VZEROUPPER
+	RET
 
-l6:
-	ADDQ 24(AX), BX
-	ADDQ 40(AX), SI
-	DECQ DI
-	JNZ  l3
+l3:
+	MOVQ         8(AX), BX
+	MOVQ         8(AX), BX
+	ANDQ         $-8, BX
+	MOVQ         8(AX), SI
+	SUBQ         BX, SI
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
+
+l5:
+	VPMOVZXWD (CX)(BX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, K1, (DX)(BX*4)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l5
 	VZEROUPPER
 	RET
 
 l2:
-	MOVQ         80(AX), DX
-	VXORPS       Y0, Y0, Y0
-	MOVQ         8(AX), BX
-	MOVQ         8(AX), SI
-	ANDQ         $-8, SI
-	MOVQ         8(AX), DI
-	SUBQ         SI, DI
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        DI, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
-	MOVQ         16(AX), DI
-	MOVQ         32(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         64(AX), R10
-	MOVQ         (AX), R11
+	MOVQ 16(AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 48(AX), DI
+	MOVQ 64(AX), R8
+	CMPQ 8(AX), $0x08
+	JNE  l6
+	MOVQ $0x00000000, R9
+	MOVQ (AX), R10
 
 l7:
-	MOVQ $0x00000000, R12
-	CMPQ R12, SI
-	JGE  l8
-
-l9:
-	VPMOVZXWD (DI)(R12*2), Y1
+	VPMOVZXWD (BX)(R9*2), Y1
 	VPSLLD    $0x10, Y1, Y1
 	TESTQ     $0x00000001, CX
-	JZ        l10
-	VADDPS    (DX)(R12*4), Y1, Y1
-
-l10:
-	TESTQ   $0x00000002, CX
-	JZ      l11
-	VMOVUPS (R9)(R12*4), Y2
-	VADDPS  Y2, Y1, Y1
-
-l11:
-	TESTQ  $0x00000004, CX
-	JZ     l12
-	VMAXPS Y1, Y0, Y1
-
-l12:
-	TESTQ     $0x00000008, CX
-	JZ        l13
-	VMOVUPS   (R10)(R12*4), Y2
-	VCMPPS    $0x16, Y0, Y2, K2
-	VMOVAPS.Z Y1, K2, Y1
-
-l13:
-	VMOVUPS Y1, (R8)(R12*4)
-	ADDQ    $0x08, R12
-	CMPQ    R12, SI
-	JL      l9
+	JZ        l8
+	VADDPS    (DX)(R9*4), Y1, Y1
 
 l8:
-	CMPQ      R12, BX
-	JGE       l14
-	VPMOVZXWD (DI)(R12*2), Y1
-	VPSLLD    $0x10, Y1, Y1
-	TESTQ     $0x00000001, CX
-	JZ        l15
-	VADDPS    (DX)(R12*4), Y1, Y1
-
-l15:
 	TESTQ   $0x00000002, CX
-	JZ      l16
-	VMOVUPS (R9)(R12*4), Y2
+	JZ      l9
+	VMOVUPS (DI)(R9*4), Y2
 	VADDPS  Y2, Y1, Y1
 
-l16:
+l9:
 	TESTQ  $0x00000004, CX
-	JZ     l17
+	JZ     l10
 	VMAXPS Y1, Y0, Y1
 
-l17:
+l10:
 	TESTQ     $0x00000008, CX
-	JZ        l18
-	VMOVUPS   (R10)(R12*4), Y2
+	JZ        l11
+	VMOVUPS   (R8)(R9*4), Y2
+	VCMPPS    $0x16, Y0, Y2, K1
+	VMOVAPS.Z Y1, K1, Y1
+
+l11:
+	VMOVUPS Y1, (SI)(R9*4)
+	ADDQ    24(AX), BX
+	ADDQ    40(AX), SI
+	ADDQ    56(AX), DI
+	ADDQ    72(AX), R8
+	DECQ    R10
+	JNZ     l7
+	VZEROUPPER
+	RET
+
+l6:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l12:
+	VPMOVZXWD (BX)(R9*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	TESTQ     $0x00000001, CX
+	JZ        l13
+	VADDPS    (DX)(R9*4), Y1, Y1
+
+l13:
+	TESTQ   $0x00000002, CX
+	JZ      l14
+	VMOVUPS (DI)(R9*4), Y2
+	VADDPS  Y2, Y1, Y1
+
+l14:
+	TESTQ  $0x00000004, CX
+	JZ     l15
+	VMAXPS Y1, Y0, Y1
+
+l15:
+	TESTQ     $0x00000008, CX
+	JZ        l16
+	VMOVUPS   (R8)(R9*4), Y2
 	VCMPPS    $0x16, Y0, Y2, K2
 	VMOVAPS.Z Y1, K2, Y1
 
-l18:
-	VMOVUPS Y1, K1, (R8)(R12*4)
-
-l14:
-	ADDQ 24(AX), DI
-	ADDQ 40(AX), R8
-	ADDQ 56(AX), R9
-	ADDQ 72(AX), R10
-	DECQ R11
-	JNZ  l7
+l16:
+	VMOVUPS Y1, K1, (SI)(R9*4)
+	ADDQ    24(AX), BX
+	ADDQ    40(AX), SI
+	ADDQ    56(AX), DI
+	ADDQ    72(AX), R8
+	DECQ    R10
+	JNZ     l12
 	VZEROUPPER
 	RET
 
 l1:
-	MOVQ         112(AX), CX
-	TESTQ        CX, CX
-	JNZ          l19
-	MOVQ         8(AX), CX
-	MOVQ         8(AX), DX
-	ANDQ         $-16, DX
-	MOVQ         8(AX), BX
-	SUBQ         DX, BX
-	VMOVUPS      table15<>+0(SB), Z0
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Z1
-	VPCMPGTD     Z0, Z1, K1
-	MOVQ         16(AX), BX
-	MOVQ         32(AX), SI
-	MOVQ         (AX), DI
+	MOVQ   112(AX), CX
+	MOVQ   80(AX), DX
+	VXORPS Z0, Z0, Z0
+	CMPQ   CX, $0x00
+	JNE    l17
+	MOVQ   16(AX), CX
+	MOVQ   32(AX), DX
+	CMPQ   8(AX), $0x10
+	JNE    l18
+	MOVQ   $0x00000000, BX
+	MOVQ   (AX), SI
 
-l20:
-	MOVQ $0x00000000, R8
-	CMPQ R8, DX
-	JGE  l21
-
-l22:
-	VPMOVZXWD (BX)(R8*2), Z0
+l19:
+	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
-	VMOVUPS   Z0, (SI)(R8*4)
-	ADDQ      $0x10, R8
-	CMPQ      R8, DX
-	JL        l22
-
-l21:
-	CMPQ      R8, CX
-	JGE       l23
-	VPMOVZXWD (BX)(R8*2), Z0
-	VPSLLD    $0x10, Z0, Z0
-	VMOVUPS   Z0, K1, (SI)(R8*4)
-
-l23:
-	ADDQ 24(AX), BX
-	ADDQ 40(AX), SI
-	DECQ DI
-	JNZ  l20
+	VMOVUPS   Z0, (DX)(BX*4)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l19
 	VZEROUPPER
 	RET
 
-l19:
-	MOVQ         80(AX), DX
-	VXORPS       Z0, Z0, Z0
+l18:
 	MOVQ         8(AX), BX
 	MOVQ         8(AX), SI
 	ANDQ         $-16, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        DI, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	MOVQ         16(AX), DI
-	MOVQ         32(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         64(AX), R10
-	MOVQ         (AX), R11
+	VMOVUPS      table15<>+0(SB), Z0
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     Z0, Z1, K1
+	CMPQ         SI, $0x00
+	JNE          l20
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
+
+l21:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, K1, (DX)(BX*4)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l21
+	VZEROUPPER
+	RET
+
+l20:
+	MOVQ (AX), DI
+
+l22:
+	MOVQ $0x00000000, R8
+	CMPQ R8, SI
+	JGE  l23
 
 l24:
-	MOVQ $0x00000000, R12
-	CMPQ R12, SI
-	JGE  l25
+	VPMOVZXWD (CX)(R8*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (DX)(R8*4)
+	ADDQ      $0x10, R8
+	CMPQ      R8, SI
+	JL        l24
 
-l26:
-	VPMOVZXWD (DI)(R12*2), Z1
-	VPSLLD    $0x10, Z1, Z1
-	TESTQ     $0x00000001, CX
-	JZ        l27
-	VADDPS    (DX)(R12*4), Z1, Z1
-
-l27:
-	TESTQ   $0x00000002, CX
-	JZ      l28
-	VMOVUPS (R9)(R12*4), Z2
-	VADDPS  Z2, Z1, Z1
-
-l28:
-	TESTQ  $0x00000004, CX
-	JZ     l29
-	VMAXPS Z1, Z0, Z1
-
-l29:
-	TESTQ     $0x00000008, CX
-	JZ        l30
-	VMOVUPS   (R10)(R12*4), Z2
-	VCMPPS    $0x16, Z0, Z2, K2
-	VMOVAPS.Z Z1, K2, Z1
-
-l30:
-	VMOVUPS Z1, (R8)(R12*4)
-	ADDQ    $0x10, R12
-	CMPQ    R12, SI
-	JL      l26
+l23:
+	CMPQ      R8, BX
+	JGE       l25
+	VPMOVZXWD (CX)(R8*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, K1, (DX)(R8*4)
 
 l25:
-	CMPQ      R12, BX
-	JGE       l31
-	VPMOVZXWD (DI)(R12*2), Z1
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), DX
+	DECQ DI
+	JNZ  l22
+	VZEROUPPER
+	RET
+
+l17:
+	MOVQ 16(AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 48(AX), DI
+	MOVQ 64(AX), R8
+	CMPQ 8(AX), $0x10
+	JNE  l26
+	MOVQ $0x00000000, R9
+	MOVQ (AX), R10
+
+l27:
+	VPMOVZXWD (BX)(R9*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	TESTQ     $0x00000001, CX
-	JZ        l32
-	VADDPS    (DX)(R12*4), Z1, Z1
+	JZ        l28
+	VADDPS    (DX)(R9*4), Z1, Z1
 
-l32:
+l28:
 	TESTQ   $0x00000002, CX
-	JZ      l33
-	VMOVUPS (R9)(R12*4), Z2
+	JZ      l29
+	VMOVUPS (DI)(R9*4), Z2
 	VADDPS  Z2, Z1, Z1
 
-l33:
+l29:
 	TESTQ  $0x00000004, CX
-	JZ     l34
+	JZ     l30
 	VMAXPS Z1, Z0, Z1
 
-l34:
+l30:
 	TESTQ     $0x00000008, CX
-	JZ        l35
-	VMOVUPS   (R10)(R12*4), Z2
+	JZ        l31
+	VMOVUPS   (R8)(R9*4), Z2
+	VCMPPS    $0x16, Z0, Z2, K1
+	VMOVAPS.Z Z1, K1, Z1
+
+l31:
+	VMOVUPS Z1, (SI)(R9*4)
+	ADDQ    24(AX), BX
+	ADDQ    40(AX), SI
+	ADDQ    56(AX), DI
+	ADDQ    72(AX), R8
+	DECQ    R10
+	JNZ     l27
+	VZEROUPPER
+	RET
+
+l26:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R10
+	ANDQ         $-16, R10
+	MOVQ         8(AX), R11
+	SUBQ         R10, R11
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R11, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         R10, $0x00
+	JNE          l32
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l33:
+	VPMOVZXWD (BX)(R9*2), Z1
+	VPSLLD    $0x10, Z1, Z1
+	TESTQ     $0x00000001, CX
+	JZ        l34
+	VADDPS    (DX)(R9*4), Z1, Z1
+
+l34:
+	TESTQ   $0x00000002, CX
+	JZ      l35
+	VMOVUPS (DI)(R9*4), Z2
+	VADDPS  Z2, Z1, Z1
+
+l35:
+	TESTQ  $0x00000004, CX
+	JZ     l36
+	VMAXPS Z1, Z0, Z1
+
+l36:
+	TESTQ     $0x00000008, CX
+	JZ        l37
+	VMOVUPS   (R8)(R9*4), Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l35:
-	VMOVUPS Z1, K1, (R8)(R12*4)
+l37:
+	VMOVUPS Z1, K1, (SI)(R9*4)
+	ADDQ    24(AX), BX
+	ADDQ    40(AX), SI
+	ADDQ    56(AX), DI
+	ADDQ    72(AX), R8
+	DECQ    R10
+	JNZ     l33
+	VZEROUPPER
+	RET
 
-l31:
-	ADDQ 24(AX), DI
-	ADDQ 40(AX), R8
-	ADDQ 56(AX), R9
-	ADDQ 72(AX), R10
+l32:
+	MOVQ (AX), R11
+
+l38:
+	MOVQ $0x00000000, R12
+	CMPQ R12, R10
+	JGE  l39
+
+l40:
+	VPMOVZXWD (BX)(R12*2), Z1
+	VPSLLD    $0x10, Z1, Z1
+	TESTQ     $0x00000001, CX
+	JZ        l41
+	VADDPS    (DX)(R12*4), Z1, Z1
+
+l41:
+	TESTQ   $0x00000002, CX
+	JZ      l42
+	VMOVUPS (DI)(R12*4), Z2
+	VADDPS  Z2, Z1, Z1
+
+l42:
+	TESTQ  $0x00000004, CX
+	JZ     l43
+	VMAXPS Z1, Z0, Z1
+
+l43:
+	TESTQ     $0x00000008, CX
+	JZ        l44
+	VMOVUPS   (R8)(R12*4), Z2
+	VCMPPS    $0x16, Z0, Z2, K2
+	VMOVAPS.Z Z1, K2, Z1
+
+l44:
+	VMOVUPS Z1, (SI)(R12*4)
+	ADDQ    $0x10, R12
+	CMPQ    R12, R10
+	JL      l40
+
+l39:
+	CMPQ      R12, R9
+	JGE       l45
+	VPMOVZXWD (BX)(R12*2), Z1
+	VPSLLD    $0x10, Z1, Z1
+	TESTQ     $0x00000001, CX
+	JZ        l46
+	VADDPS    (DX)(R12*4), Z1, Z1
+
+l46:
+	TESTQ   $0x00000002, CX
+	JZ      l47
+	VMOVUPS (DI)(R12*4), Z2
+	VADDPS  Z2, Z1, Z1
+
+l47:
+	TESTQ  $0x00000004, CX
+	JZ     l48
+	VMAXPS Z1, Z0, Z1
+
+l48:
+	TESTQ     $0x00000008, CX
+	JZ        l49
+	VMOVUPS   (R8)(R12*4), Z2
+	VCMPPS    $0x16, Z0, Z2, K2
+	VMOVAPS.Z Z1, K2, Z1
+
+l49:
+	VMOVUPS Z1, K1, (SI)(R12*4)
+
+l45:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	ADDQ 56(AX), DI
+	ADDQ 72(AX), R8
 	DECQ R11
-	JNZ  l24
+	JNZ  l38
 	VZEROUPPER
 	RET
 
 // func moveBF16ToBF16AVX512(args *byte)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL
 TEXT ·moveBF16ToBF16AVX512(SB), $0-8
-	MOVQ         args+0(FP), AX
-	CMPQ         8(AX), $0x08
-	JG           l1
-	MOVQ         112(AX), CX
-	TESTQ        CX, CX
-	JNZ          l2
-	MOVQ         8(AX), CX
-	MOVQ         8(AX), DX
-	ANDQ         $-8, DX
-	MOVQ         8(AX), BX
-	SUBQ         DX, BX
-	VMOVUPS      table14<>+0(SB), Y0
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Y1
-	VPCMPGTD     Y0, Y1, K1
-	MOVQ         16(AX), BX
-	MOVQ         32(AX), SI
-	MOVQ         (AX), DI
-
-l3:
-	MOVQ $0x00000000, R8
-	CMPQ R8, DX
-	JGE  l4
-
-l5:
-	VPMOVZXWD (BX)(R8*2), Y0
-	VPSLLD    $0x10, Y0, Y0
-
-	// VCVTNEPS2BF16 [0 0]
-	LONG      $0x287ef262
-	WORD      $0xc072
-	VMOVDQU16 X0, (SI)(R8*2)
-	ADDQ      $0x08, R8
-	CMPQ      R8, DX
-	JL        l5
+	MOVQ   args+0(FP), AX
+	CMPQ   8(AX), $0x08
+	JG     l1
+	MOVQ   112(AX), CX
+	MOVQ   80(AX), DX
+	VXORPS Y0, Y0, Y0
+	CMPQ   CX, $0x00
+	JNE    l2
+	MOVQ   16(AX), CX
+	MOVQ   32(AX), DX
+	CMPQ   8(AX), $0x08
+	JNE    l3
+	MOVQ   $0x00000000, BX
+	MOVQ   (AX), SI
 
 l4:
-	CMPQ      R8, CX
-	JGE       l6
-	VPMOVZXWD (BX)(R8*2), Y0
+	VPMOVZXWD (CX)(BX*2), Y0
 	VPSLLD    $0x10, Y0, Y0
 
 	// VCVTNEPS2BF16 [0 0]
 	LONG      $0x287ef262
 	WORD      $0xc072
-	VMOVDQU16 X0, K1, (SI)(R8*2)
+	VMOVDQU16 X0, (DX)(BX*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l4
+	VZEROUPPER
+	RET
 
-l6:
-	ADDQ 24(AX), BX
-	ADDQ 40(AX), SI
-	DECQ DI
-	JNZ  l3
+l3:
+	MOVQ         8(AX), BX
+	MOVQ         8(AX), BX
+	ANDQ         $-8, BX
+	MOVQ         8(AX), SI
+	SUBQ         BX, SI
+	VMOVUPS      table14<>+0(SB), Y0
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y0, Y1, K1
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
+
+l5:
+	VPMOVZXWD (CX)(BX*2), Y0
+	VPSLLD    $0x10, Y0, Y0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x287ef262
+	WORD      $0xc072
+	VMOVDQU16 X0, K1, (DX)(BX*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l5
 	VZEROUPPER
 	RET
 
 l2:
-	MOVQ         80(AX), DX
-	VXORPS       Y0, Y0, Y0
-	MOVQ         8(AX), BX
-	MOVQ         8(AX), SI
-	ANDQ         $-8, SI
-	MOVQ         8(AX), DI
-	SUBQ         SI, DI
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        DI, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
-	MOVQ         16(AX), DI
-	MOVQ         32(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         64(AX), R10
-	MOVQ         (AX), R11
+	MOVQ 16(AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 48(AX), DI
+	MOVQ 64(AX), R8
+	CMPQ 8(AX), $0x08
+	JNE  l6
+	MOVQ $0x00000000, R9
+	MOVQ (AX), R10
 
 l7:
-	MOVQ $0x00000000, R12
-	CMPQ R12, SI
-	JGE  l8
-
-l9:
-	VPMOVZXWD (DI)(R12*2), Y1
+	VPMOVZXWD (BX)(R9*2), Y1
 	VPSLLD    $0x10, Y1, Y1
 	TESTQ     $0x00000001, CX
-	JZ        l10
-	VADDPS    (DX)(R12*4), Y1, Y1
-
-l10:
-	TESTQ     $0x00000002, CX
-	JZ        l11
-	VPMOVZXWD (R9)(R12*2), Y2
-	VPSLLD    $0x10, Y2, Y2
-	VADDPS    Y2, Y1, Y1
-
-l11:
-	TESTQ  $0x00000004, CX
-	JZ     l12
-	VMAXPS Y1, Y0, Y1
-
-l12:
-	TESTQ     $0x00000008, CX
-	JZ        l13
-	VPMOVZXWD (R10)(R12*2), Y2
-	VPSLLD    $0x10, Y2, Y2
-	VCMPPS    $0x16, Y0, Y2, K2
-	VMOVAPS.Z Y1, K2, Y1
-
-l13:
-	// VCVTNEPS2BF16 [1 1]
-	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, (R8)(R12*2)
-	ADDQ      $0x08, R12
-	CMPQ      R12, SI
-	JL        l9
+	JZ        l8
+	VADDPS    (DX)(R9*4), Y1, Y1
 
 l8:
-	CMPQ      R12, BX
-	JGE       l14
-	VPMOVZXWD (DI)(R12*2), Y1
-	VPSLLD    $0x10, Y1, Y1
-	TESTQ     $0x00000001, CX
-	JZ        l15
-	VADDPS    (DX)(R12*4), Y1, Y1
-
-l15:
 	TESTQ     $0x00000002, CX
-	JZ        l16
-	VPMOVZXWD (R9)(R12*2), Y2
+	JZ        l9
+	VPMOVZXWD (DI)(R9*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	VADDPS    Y2, Y1, Y1
 
-l16:
+l9:
 	TESTQ  $0x00000004, CX
-	JZ     l17
+	JZ     l10
 	VMAXPS Y1, Y0, Y1
 
-l17:
+l10:
 	TESTQ     $0x00000008, CX
-	JZ        l18
-	VPMOVZXWD (R10)(R12*2), Y2
+	JZ        l11
+	VPMOVZXWD (R8)(R9*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VCMPPS    $0x16, Y0, Y2, K1
+	VMOVAPS.Z Y1, K1, Y1
+
+l11:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, (SI)(R9*2)
+	ADDQ      24(AX), BX
+	ADDQ      40(AX), SI
+	ADDQ      56(AX), DI
+	ADDQ      72(AX), R8
+	DECQ      R10
+	JNZ       l7
+	VZEROUPPER
+	RET
+
+l6:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l12:
+	VPMOVZXWD (BX)(R9*2), Y1
+	VPSLLD    $0x10, Y1, Y1
+	TESTQ     $0x00000001, CX
+	JZ        l13
+	VADDPS    (DX)(R9*4), Y1, Y1
+
+l13:
+	TESTQ     $0x00000002, CX
+	JZ        l14
+	VPMOVZXWD (DI)(R9*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	VADDPS    Y2, Y1, Y1
+
+l14:
+	TESTQ  $0x00000004, CX
+	JZ     l15
+	VMAXPS Y1, Y0, Y1
+
+l15:
+	TESTQ     $0x00000008, CX
+	JZ        l16
+	VPMOVZXWD (R8)(R9*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	VCMPPS    $0x16, Y0, Y2, K2
 	VMOVAPS.Z Y1, K2, Y1
 
-l18:
+l16:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x287ef262
 	WORD      $0xc972
-	VMOVDQU16 X1, K1, (R8)(R12*2)
-
-l14:
-	ADDQ 24(AX), DI
-	ADDQ 40(AX), R8
-	ADDQ 56(AX), R9
-	ADDQ 72(AX), R10
-	DECQ R11
-	JNZ  l7
+	VMOVDQU16 X1, K1, (SI)(R9*2)
+	ADDQ      24(AX), BX
+	ADDQ      40(AX), SI
+	ADDQ      56(AX), DI
+	ADDQ      72(AX), R8
+	DECQ      R10
+	JNZ       l12
 	VZEROUPPER
 	RET
 
 l1:
-	MOVQ         112(AX), CX
-	TESTQ        CX, CX
-	JNZ          l19
-	MOVQ         8(AX), CX
-	MOVQ         8(AX), DX
-	ANDQ         $-16, DX
-	MOVQ         8(AX), BX
-	SUBQ         DX, BX
-	VMOVUPS      table15<>+0(SB), Z0
-	VMOVQ        BX, X1
-	VPBROADCASTD X1, Z1
-	VPCMPGTD     Z0, Z1, K1
-	MOVQ         16(AX), BX
-	MOVQ         32(AX), SI
-	MOVQ         (AX), DI
+	MOVQ   112(AX), CX
+	MOVQ   80(AX), DX
+	VXORPS Z0, Z0, Z0
+	CMPQ   CX, $0x00
+	JNE    l17
+	MOVQ   16(AX), CX
+	MOVQ   32(AX), DX
+	CMPQ   8(AX), $0x10
+	JNE    l18
+	MOVQ   $0x00000000, BX
+	MOVQ   (AX), SI
 
-l20:
-	MOVQ $0x00000000, R8
-	CMPQ R8, DX
-	JGE  l21
-
-l22:
-	VPMOVZXWD (BX)(R8*2), Z0
+l19:
+	VPMOVZXWD (CX)(BX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 
 	// VCVTNEPS2BF16 [0 0]
 	LONG      $0x487ef262
 	WORD      $0xc072
-	VMOVDQU16 Y0, (SI)(R8*2)
-	ADDQ      $0x10, R8
-	CMPQ      R8, DX
-	JL        l22
-
-l21:
-	CMPQ      R8, CX
-	JGE       l23
-	VPMOVZXWD (BX)(R8*2), Z0
-	VPSLLD    $0x10, Z0, Z0
-
-	// VCVTNEPS2BF16 [0 0]
-	LONG      $0x487ef262
-	WORD      $0xc072
-	VMOVDQU16 Y0, K1, (SI)(R8*2)
-
-l23:
-	ADDQ 24(AX), BX
-	ADDQ 40(AX), SI
-	DECQ DI
-	JNZ  l20
+	VMOVDQU16 Y0, (DX)(BX*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l19
 	VZEROUPPER
 	RET
 
-l19:
-	MOVQ         80(AX), DX
-	VXORPS       Z0, Z0, Z0
+l18:
 	MOVQ         8(AX), BX
 	MOVQ         8(AX), SI
 	ANDQ         $-16, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        DI, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	MOVQ         16(AX), DI
-	MOVQ         32(AX), R8
-	MOVQ         48(AX), R9
-	MOVQ         64(AX), R10
-	MOVQ         (AX), R11
+	VMOVUPS      table15<>+0(SB), Z0
+	VMOVQ        DI, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     Z0, Z1, K1
+	CMPQ         SI, $0x00
+	JNE          l20
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
+
+l21:
+	VPMOVZXWD (CX)(BX*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x487ef262
+	WORD      $0xc072
+	VMOVDQU16 Y0, K1, (DX)(BX*2)
+	ADDQ      24(AX), CX
+	ADDQ      40(AX), DX
+	DECQ      SI
+	JNZ       l21
+	VZEROUPPER
+	RET
+
+l20:
+	MOVQ (AX), DI
+
+l22:
+	MOVQ $0x00000000, R8
+	CMPQ R8, SI
+	JGE  l23
 
 l24:
-	MOVQ $0x00000000, R12
-	CMPQ R12, SI
-	JGE  l25
+	VPMOVZXWD (CX)(R8*2), Z0
+	VPSLLD    $0x10, Z0, Z0
 
-l26:
-	VPMOVZXWD (DI)(R12*2), Z1
-	VPSLLD    $0x10, Z1, Z1
-	TESTQ     $0x00000001, CX
-	JZ        l27
-	VADDPS    (DX)(R12*4), Z1, Z1
-
-l27:
-	TESTQ     $0x00000002, CX
-	JZ        l28
-	VPMOVZXWD (R9)(R12*2), Z2
-	VPSLLD    $0x10, Z2, Z2
-	VADDPS    Z2, Z1, Z1
-
-l28:
-	TESTQ  $0x00000004, CX
-	JZ     l29
-	VMAXPS Z1, Z0, Z1
-
-l29:
-	TESTQ     $0x00000008, CX
-	JZ        l30
-	VPMOVZXWD (R10)(R12*2), Z2
-	VPSLLD    $0x10, Z2, Z2
-	VCMPPS    $0x16, Z0, Z2, K2
-	VMOVAPS.Z Z1, K2, Z1
-
-l30:
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [0 0]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (R8)(R12*2)
-	ADDQ      $0x10, R12
-	CMPQ      R12, SI
-	JL        l26
+	WORD      $0xc072
+	VMOVDQU16 Y0, (DX)(R8*2)
+	ADDQ      $0x10, R8
+	CMPQ      R8, SI
+	JL        l24
+
+l23:
+	CMPQ      R8, BX
+	JGE       l25
+	VPMOVZXWD (CX)(R8*2), Z0
+	VPSLLD    $0x10, Z0, Z0
+
+	// VCVTNEPS2BF16 [0 0]
+	LONG      $0x487ef262
+	WORD      $0xc072
+	VMOVDQU16 Y0, K1, (DX)(R8*2)
 
 l25:
-	CMPQ      R12, BX
-	JGE       l31
-	VPMOVZXWD (DI)(R12*2), Z1
+	ADDQ 24(AX), CX
+	ADDQ 40(AX), DX
+	DECQ DI
+	JNZ  l22
+	VZEROUPPER
+	RET
+
+l17:
+	MOVQ 16(AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 48(AX), DI
+	MOVQ 64(AX), R8
+	CMPQ 8(AX), $0x10
+	JNE  l26
+	MOVQ $0x00000000, R9
+	MOVQ (AX), R10
+
+l27:
+	VPMOVZXWD (BX)(R9*2), Z1
 	VPSLLD    $0x10, Z1, Z1
 	TESTQ     $0x00000001, CX
-	JZ        l32
-	VADDPS    (DX)(R12*4), Z1, Z1
+	JZ        l28
+	VADDPS    (DX)(R9*4), Z1, Z1
 
-l32:
+l28:
 	TESTQ     $0x00000002, CX
-	JZ        l33
-	VPMOVZXWD (R9)(R12*2), Z2
+	JZ        l29
+	VPMOVZXWD (DI)(R9*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VADDPS    Z2, Z1, Z1
 
-l33:
+l29:
 	TESTQ  $0x00000004, CX
-	JZ     l34
+	JZ     l30
 	VMAXPS Z1, Z0, Z1
 
-l34:
+l30:
 	TESTQ     $0x00000008, CX
+	JZ        l31
+	VPMOVZXWD (R8)(R9*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VCMPPS    $0x16, Z0, Z2, K1
+	VMOVAPS.Z Z1, K1, Z1
+
+l31:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, (SI)(R9*2)
+	ADDQ      24(AX), BX
+	ADDQ      40(AX), SI
+	ADDQ      56(AX), DI
+	ADDQ      72(AX), R8
+	DECQ      R10
+	JNZ       l27
+	VZEROUPPER
+	RET
+
+l26:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R10
+	ANDQ         $-16, R10
+	MOVQ         8(AX), R11
+	SUBQ         R10, R11
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R11, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         R10, $0x00
+	JNE          l32
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l33:
+	VPMOVZXWD (BX)(R9*2), Z1
+	VPSLLD    $0x10, Z1, Z1
+	TESTQ     $0x00000001, CX
+	JZ        l34
+	VADDPS    (DX)(R9*4), Z1, Z1
+
+l34:
+	TESTQ     $0x00000002, CX
 	JZ        l35
-	VPMOVZXWD (R10)(R12*2), Z2
+	VPMOVZXWD (DI)(R9*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+
+l35:
+	TESTQ  $0x00000004, CX
+	JZ     l36
+	VMAXPS Z1, Z0, Z1
+
+l36:
+	TESTQ     $0x00000008, CX
+	JZ        l37
+	VPMOVZXWD (R8)(R9*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	VCMPPS    $0x16, Z0, Z2, K2
 	VMOVAPS.Z Z1, K2, Z1
 
-l35:
+l37:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (R8)(R12*2)
+	VMOVDQU16 Y1, K1, (SI)(R9*2)
+	ADDQ      24(AX), BX
+	ADDQ      40(AX), SI
+	ADDQ      56(AX), DI
+	ADDQ      72(AX), R8
+	DECQ      R10
+	JNZ       l33
+	VZEROUPPER
+	RET
 
-l31:
-	ADDQ 24(AX), DI
-	ADDQ 40(AX), R8
-	ADDQ 56(AX), R9
-	ADDQ 72(AX), R10
+l32:
+	MOVQ (AX), R11
+
+l38:
+	MOVQ $0x00000000, R12
+	CMPQ R12, R10
+	JGE  l39
+
+l40:
+	VPMOVZXWD (BX)(R12*2), Z1
+	VPSLLD    $0x10, Z1, Z1
+	TESTQ     $0x00000001, CX
+	JZ        l41
+	VADDPS    (DX)(R12*4), Z1, Z1
+
+l41:
+	TESTQ     $0x00000002, CX
+	JZ        l42
+	VPMOVZXWD (DI)(R12*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+
+l42:
+	TESTQ  $0x00000004, CX
+	JZ     l43
+	VMAXPS Z1, Z0, Z1
+
+l43:
+	TESTQ     $0x00000008, CX
+	JZ        l44
+	VPMOVZXWD (R8)(R12*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VCMPPS    $0x16, Z0, Z2, K2
+	VMOVAPS.Z Z1, K2, Z1
+
+l44:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, (SI)(R12*2)
+	ADDQ      $0x10, R12
+	CMPQ      R12, R10
+	JL        l40
+
+l39:
+	CMPQ      R12, R9
+	JGE       l45
+	VPMOVZXWD (BX)(R12*2), Z1
+	VPSLLD    $0x10, Z1, Z1
+	TESTQ     $0x00000001, CX
+	JZ        l46
+	VADDPS    (DX)(R12*4), Z1, Z1
+
+l46:
+	TESTQ     $0x00000002, CX
+	JZ        l47
+	VPMOVZXWD (DI)(R12*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VADDPS    Z2, Z1, Z1
+
+l47:
+	TESTQ  $0x00000004, CX
+	JZ     l48
+	VMAXPS Z1, Z0, Z1
+
+l48:
+	TESTQ     $0x00000008, CX
+	JZ        l49
+	VPMOVZXWD (R8)(R12*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	VCMPPS    $0x16, Z0, Z2, K2
+	VMOVAPS.Z Z1, K2, Z1
+
+l49:
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, K1, (SI)(R12*2)
+
+l45:
+	ADDQ 24(AX), BX
+	ADDQ 40(AX), SI
+	ADDQ 56(AX), DI
+	ADDQ 72(AX), R8
 	DECQ R11
-	JNZ  l24
+	JNZ  l38
 	VZEROUPPER
 	RET
 
@@ -10226,60 +11437,61 @@ TEXT ·rowsNormalizeBF16AVX512(SB), $0-8
 	ADDQ         88(AX), DX
 	MOVQ         DX, BX
 	ADDQ         88(AX), BX
-	MOVQ         8(AX), SI
-	MOVQ         8(AX), DI
-	ANDQ         $-8, DI
-	MOVQ         8(AX), R8
-	SUBQ         DI, R8
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
-	MOVQ         16(AX), R8
-	MOVQ         32(AX), R9
-	MOVQ         (AX), R10
-
-l2:
-	MOVQ $0x00000000, R11
-	CMPQ R11, DI
-	JGE  l3
-
-l4:
-	VPMOVZXWD   (R8)(R11*2), Y1
-	VPSLLD      $0x10, Y1, Y1
-	VSUBPS      (CX)(R11*4), Y1, Y1
-	VMOVUPS     (BX)(R11*4), Y2
-	VFMADD231PS (DX)(R11*4), Y1, Y2
-	VMAXPS      Y2, Y0, Y1
-
-	// VCVTNEPS2BF16 [1 1]
-	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, (R9)(R11*2)
-	ADDQ      $0x08, R11
-	CMPQ      R11, DI
-	JL        l4
+	MOVQ         16(AX), SI
+	MOVQ         32(AX), DI
+	CMPQ         8(AX), $0x08
+	JNE          l2
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
 
 l3:
-	CMPQ        R11, SI
-	JGE         l5
-	VPMOVZXWD   (R8)(R11*2), Y1
+	VPMOVZXWD   (SI)(R8*2), Y1
 	VPSLLD      $0x10, Y1, Y1
-	VSUBPS      (CX)(R11*4), Y1, Y1
-	VMOVUPS     (BX)(R11*4), Y2
-	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VSUBPS      (CX)(R8*4), Y1, Y1
+	VMOVUPS     (BX)(R8*4), Y2
+	VFMADD231PS (DX)(R8*4), Y1, Y2
 	VMAXPS      Y2, Y0, Y1
 
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x287ef262
 	WORD      $0xc972
-	VMOVDQU16 X1, K1, (R9)(R11*2)
+	VMOVDQU16 X1, (DI)(R8*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	DECQ      R9
+	JNZ       l3
+	VZEROUPPER
+	RET
 
-l5:
-	ADDQ 24(AX), R8
-	ADDQ 40(AX), R9
-	DECQ R10
-	JNZ  l2
+l2:
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R8
+	ANDQ         $-8, R8
+	MOVQ         8(AX), R9
+	SUBQ         R8, R9
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R9, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
+
+l4:
+	VPMOVZXWD   (SI)(R8*2), Y1
+	VPSLLD      $0x10, Y1, Y1
+	VSUBPS      (CX)(R8*4), Y1, Y1
+	VMOVUPS     (BX)(R8*4), Y2
+	VFMADD231PS (DX)(R8*4), Y1, Y2
+	VMAXPS      Y2, Y0, Y1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, K1, (DI)(R8*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	DECQ      R9
+	JNZ       l4
 	VZEROUPPER
 	RET
 
@@ -10290,44 +11502,76 @@ l1:
 	ADDQ         88(AX), DX
 	MOVQ         DX, BX
 	ADDQ         88(AX), BX
-	MOVQ         8(AX), SI
-	MOVQ         8(AX), DI
-	ANDQ         $-16, DI
-	MOVQ         8(AX), R8
-	SUBQ         DI, R8
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	MOVQ         16(AX), R8
-	MOVQ         32(AX), R9
-	MOVQ         (AX), R10
+	MOVQ         16(AX), SI
+	MOVQ         32(AX), DI
+	CMPQ         8(AX), $0x10
+	JNE          l5
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
 
 l6:
-	MOVQ $0x00000000, R11
-	CMPQ R11, DI
-	JGE  l7
+	VPMOVZXWD   (SI)(R8*2), Z1
+	VPSLLD      $0x10, Z1, Z1
+	VSUBPS      (CX)(R8*4), Z1, Z1
+	VMOVUPS     (BX)(R8*4), Z2
+	VFMADD231PS (DX)(R8*4), Z1, Z2
+	VMAXPS      Z2, Z0, Z1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, (DI)(R8*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	DECQ      R9
+	JNZ       l6
+	VZEROUPPER
+	RET
+
+l5:
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R9
+	ANDQ         $-16, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         R9, $0x00
+	JNE          l7
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
 
 l8:
-	VPMOVZXWD   (R8)(R11*2), Z1
+	VPMOVZXWD   (SI)(R8*2), Z1
 	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VSUBPS      (CX)(R8*4), Z1, Z1
+	VMOVUPS     (BX)(R8*4), Z2
+	VFMADD231PS (DX)(R8*4), Z1, Z2
 	VMAXPS      Z2, Z0, Z1
 
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
-	VMOVDQU16 Y1, (R9)(R11*2)
-	ADDQ      $0x10, R11
-	CMPQ      R11, DI
-	JL        l8
+	VMOVDQU16 Y1, K1, (DI)(R8*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	DECQ      R9
+	JNZ       l8
+	VZEROUPPER
+	RET
 
 l7:
-	CMPQ        R11, SI
-	JGE         l9
-	VPMOVZXWD   (R8)(R11*2), Z1
+	MOVQ (AX), R10
+
+l9:
+	MOVQ $0x00000000, R11
+	CMPQ R11, R9
+	JGE  l10
+
+l11:
+	VPMOVZXWD   (SI)(R11*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VSUBPS      (CX)(R11*4), Z1, Z1
 	VMOVUPS     (BX)(R11*4), Z2
@@ -10337,13 +11581,31 @@ l7:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (R9)(R11*2)
+	VMOVDQU16 Y1, (DI)(R11*2)
+	ADDQ      $0x10, R11
+	CMPQ      R11, R9
+	JL        l11
 
-l9:
-	ADDQ 24(AX), R8
-	ADDQ 40(AX), R9
+l10:
+	CMPQ        R11, R8
+	JGE         l12
+	VPMOVZXWD   (SI)(R11*2), Z1
+	VPSLLD      $0x10, Z1, Z1
+	VSUBPS      (CX)(R11*4), Z1, Z1
+	VMOVUPS     (BX)(R11*4), Z2
+	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VMAXPS      Z2, Z0, Z1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, K1, (DI)(R11*2)
+
+l12:
+	ADDQ 24(AX), SI
+	ADDQ 40(AX), DI
 	DECQ R10
-	JNZ  l6
+	JNZ  l9
 	VZEROUPPER
 	RET
 
@@ -10363,76 +11625,78 @@ TEXT ·rowsNormGradBF16AVX512(SB), $0-8
 	ADDQ         88(AX), SI
 	MOVQ         SI, DI
 	ADDQ         88(AX), DI
-	MOVQ         8(AX), R8
-	MOVQ         8(AX), R9
-	ANDQ         $-8, R9
-	MOVQ         8(AX), R10
-	SUBQ         R9, R10
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
-	MOVQ         16(AX), R10
-	MOVQ         32(AX), R11
-	MOVQ         48(AX), R12
-	MOVQ         (AX), R13
-
-l2:
-	MOVQ $0x00000000, R14
-	CMPQ R14, R9
-	JGE  l3
-
-l4:
-	VPMOVZXWD   (R10)(R14*2), Y1
-	VPSLLD      $0x10, Y1, Y1
-	VSUBPS      (CX)(R14*4), Y1, Y1
-	VMOVUPS     (BX)(R14*4), Y2
-	VFMADD231PS (DX)(R14*4), Y1, Y2
-	VPMOVZXWD   (R12)(R14*2), Y3
-	VPSLLD      $0x10, Y3, Y3
-	VCMPPS      $0x16, Y0, Y2, K2
-	VMOVAPS.Z   Y3, K2, Y3
-	VMOVUPS     (DI)(R14*4), Y2
-	VFMADD231PS (SI)(R14*4), Y1, Y2
-	VMOVUPS     Y2, Y1
-	VFMADD231PS (DX)(R14*4), Y3, Y1
-
-	// VCVTNEPS2BF16 [1 1]
-	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, (R11)(R14*2)
-	ADDQ      $0x08, R14
-	CMPQ      R14, R9
-	JL        l4
+	MOVQ         16(AX), R8
+	MOVQ         32(AX), R9
+	MOVQ         48(AX), R10
+	CMPQ         8(AX), $0x08
+	JNE          l2
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
 
 l3:
-	CMPQ        R14, R8
-	JGE         l5
-	VPMOVZXWD   (R10)(R14*2), Y1
+	VPMOVZXWD   (R8)(R11*2), Y1
 	VPSLLD      $0x10, Y1, Y1
-	VSUBPS      (CX)(R14*4), Y1, Y1
-	VMOVUPS     (BX)(R14*4), Y2
-	VFMADD231PS (DX)(R14*4), Y1, Y2
-	VPMOVZXWD   (R12)(R14*2), Y3
+	VSUBPS      (CX)(R11*4), Y1, Y1
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VPMOVZXWD   (R10)(R11*2), Y3
 	VPSLLD      $0x10, Y3, Y3
-	VCMPPS      $0x16, Y0, Y2, K2
-	VMOVAPS.Z   Y3, K2, Y3
-	VMOVUPS     (DI)(R14*4), Y2
-	VFMADD231PS (SI)(R14*4), Y1, Y2
+	VCMPPS      $0x16, Y0, Y2, K1
+	VMOVAPS.Z   Y3, K1, Y3
+	VMOVUPS     (DI)(R11*4), Y2
+	VFMADD231PS (SI)(R11*4), Y1, Y2
 	VMOVUPS     Y2, Y1
-	VFMADD231PS (DX)(R14*4), Y3, Y1
+	VFMADD231PS (DX)(R11*4), Y3, Y1
 
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x287ef262
 	WORD      $0xc972
-	VMOVDQU16 X1, K1, (R11)(R14*2)
+	VMOVDQU16 X1, (R9)(R11*2)
+	ADDQ      24(AX), R8
+	ADDQ      40(AX), R9
+	ADDQ      56(AX), R10
+	DECQ      R12
+	JNZ       l3
+	VZEROUPPER
+	RET
 
-l5:
-	ADDQ 24(AX), R10
-	ADDQ 40(AX), R11
-	ADDQ 56(AX), R12
-	DECQ R13
-	JNZ  l2
+l2:
+	MOVQ         8(AX), R11
+	MOVQ         8(AX), R11
+	ANDQ         $-8, R11
+	MOVQ         8(AX), R12
+	SUBQ         R11, R12
+	VMOVUPS      table14<>+0(SB), Y1
+	VMOVQ        R12, X2
+	VPBROADCASTD X2, Y2
+	VPCMPGTD     Y1, Y2, K1
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
+
+l4:
+	VPMOVZXWD   (R8)(R11*2), Y1
+	VPSLLD      $0x10, Y1, Y1
+	VSUBPS      (CX)(R11*4), Y1, Y1
+	VMOVUPS     (BX)(R11*4), Y2
+	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VPMOVZXWD   (R10)(R11*2), Y3
+	VPSLLD      $0x10, Y3, Y3
+	VCMPPS      $0x16, Y0, Y2, K2
+	VMOVAPS.Z   Y3, K2, Y3
+	VMOVUPS     (DI)(R11*4), Y2
+	VFMADD231PS (SI)(R11*4), Y1, Y2
+	VMOVUPS     Y2, Y1
+	VFMADD231PS (DX)(R11*4), Y3, Y1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x287ef262
+	WORD      $0xc972
+	VMOVDQU16 X1, K1, (R9)(R11*2)
+	ADDQ      24(AX), R8
+	ADDQ      40(AX), R9
+	ADDQ      56(AX), R10
+	DECQ      R12
+	JNZ       l4
 	VZEROUPPER
 	RET
 
@@ -10447,57 +11711,98 @@ l1:
 	ADDQ         88(AX), SI
 	MOVQ         SI, DI
 	ADDQ         88(AX), DI
-	MOVQ         8(AX), R8
-	MOVQ         8(AX), R9
-	ANDQ         $-16, R9
-	MOVQ         8(AX), R10
-	SUBQ         R9, R10
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	MOVQ         16(AX), R10
-	MOVQ         32(AX), R11
-	MOVQ         48(AX), R12
-	MOVQ         (AX), R13
+	MOVQ         16(AX), R8
+	MOVQ         32(AX), R9
+	MOVQ         48(AX), R10
+	CMPQ         8(AX), $0x10
+	JNE          l5
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
 
 l6:
-	MOVQ $0x00000000, R14
-	CMPQ R14, R9
-	JGE  l7
+	VPMOVZXWD   (R8)(R11*2), Z1
+	VPSLLD      $0x10, Z1, Z1
+	VSUBPS      (CX)(R11*4), Z1, Z1
+	VMOVUPS     (BX)(R11*4), Z2
+	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VPMOVZXWD   (R10)(R11*2), Z3
+	VPSLLD      $0x10, Z3, Z3
+	VCMPPS      $0x16, Z0, Z2, K1
+	VMOVAPS.Z   Z3, K1, Z3
+	VMOVUPS     (DI)(R11*4), Z2
+	VFMADD231PS (SI)(R11*4), Z1, Z2
+	VMOVUPS     Z2, Z1
+	VFMADD231PS (DX)(R11*4), Z3, Z1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, (R9)(R11*2)
+	ADDQ      24(AX), R8
+	ADDQ      40(AX), R9
+	ADDQ      56(AX), R10
+	DECQ      R12
+	JNZ       l6
+	VZEROUPPER
+	RET
+
+l5:
+	MOVQ         8(AX), R11
+	MOVQ         8(AX), R12
+	ANDQ         $-16, R12
+	MOVQ         8(AX), R13
+	SUBQ         R12, R13
+	VMOVUPS      table15<>+0(SB), Z1
+	VMOVQ        R13, X2
+	VPBROADCASTD X2, Z2
+	VPCMPGTD     Z1, Z2, K1
+	CMPQ         R12, $0x00
+	JNE          l7
+	MOVQ         $0x00000000, R11
+	MOVQ         (AX), R12
 
 l8:
-	VPMOVZXWD   (R10)(R14*2), Z1
+	VPMOVZXWD   (R8)(R11*2), Z1
 	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R14*4), Z1, Z1
-	VMOVUPS     (BX)(R14*4), Z2
-	VFMADD231PS (DX)(R14*4), Z1, Z2
-	VPMOVZXWD   (R12)(R14*2), Z3
+	VSUBPS      (CX)(R11*4), Z1, Z1
+	VMOVUPS     (BX)(R11*4), Z2
+	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VPMOVZXWD   (R10)(R11*2), Z3
 	VPSLLD      $0x10, Z3, Z3
 	VCMPPS      $0x16, Z0, Z2, K2
 	VMOVAPS.Z   Z3, K2, Z3
-	VMOVUPS     (DI)(R14*4), Z2
-	VFMADD231PS (SI)(R14*4), Z1, Z2
+	VMOVUPS     (DI)(R11*4), Z2
+	VFMADD231PS (SI)(R11*4), Z1, Z2
 	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R14*4), Z3, Z1
+	VFMADD231PS (DX)(R11*4), Z3, Z1
 
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
-	VMOVDQU16 Y1, (R11)(R14*2)
-	ADDQ      $0x10, R14
-	CMPQ      R14, R9
-	JL        l8
+	VMOVDQU16 Y1, K1, (R9)(R11*2)
+	ADDQ      24(AX), R8
+	ADDQ      40(AX), R9
+	ADDQ      56(AX), R10
+	DECQ      R12
+	JNZ       l8
+	VZEROUPPER
+	RET
 
 l7:
-	CMPQ        R14, R8
-	JGE         l9
-	VPMOVZXWD   (R10)(R14*2), Z1
+	MOVQ (AX), R13
+
+l9:
+	MOVQ $0x00000000, R14
+	CMPQ R14, R12
+	JGE  l10
+
+l11:
+	VPMOVZXWD   (R8)(R14*2), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VSUBPS      (CX)(R14*4), Z1, Z1
 	VMOVUPS     (BX)(R14*4), Z2
 	VFMADD231PS (DX)(R14*4), Z1, Z2
-	VPMOVZXWD   (R12)(R14*2), Z3
+	VPMOVZXWD   (R10)(R14*2), Z3
 	VPSLLD      $0x10, Z3, Z3
 	VCMPPS      $0x16, Z0, Z2, K2
 	VMOVAPS.Z   Z3, K2, Z3
@@ -10509,14 +11814,39 @@ l7:
 	// VCVTNEPS2BF16 [1 1]
 	LONG      $0x487ef262
 	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (R11)(R14*2)
+	VMOVDQU16 Y1, (R9)(R14*2)
+	ADDQ      $0x10, R14
+	CMPQ      R14, R12
+	JL        l11
 
-l9:
-	ADDQ 24(AX), R10
-	ADDQ 40(AX), R11
-	ADDQ 56(AX), R12
+l10:
+	CMPQ        R14, R11
+	JGE         l12
+	VPMOVZXWD   (R8)(R14*2), Z1
+	VPSLLD      $0x10, Z1, Z1
+	VSUBPS      (CX)(R14*4), Z1, Z1
+	VMOVUPS     (BX)(R14*4), Z2
+	VFMADD231PS (DX)(R14*4), Z1, Z2
+	VPMOVZXWD   (R10)(R14*2), Z3
+	VPSLLD      $0x10, Z3, Z3
+	VCMPPS      $0x16, Z0, Z2, K2
+	VMOVAPS.Z   Z3, K2, Z3
+	VMOVUPS     (DI)(R14*4), Z2
+	VFMADD231PS (SI)(R14*4), Z1, Z2
+	VMOVUPS     Z2, Z1
+	VFMADD231PS (DX)(R14*4), Z3, Z1
+
+	// VCVTNEPS2BF16 [1 1]
+	LONG      $0x487ef262
+	WORD      $0xc972
+	VMOVDQU16 Y1, K1, (R9)(R14*2)
+
+l12:
+	ADDQ 24(AX), R8
+	ADDQ 40(AX), R9
+	ADDQ 56(AX), R10
 	DECQ R13
-	JNZ  l6
+	JNZ  l9
 	VZEROUPPER
 	RET
 
@@ -11646,64 +12976,66 @@ TEXT ·rowsRouteBF16AVX512(SB), $0-8
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Y0
 	VBROADCASTSS 128(AX), Y1
-	MOVQ         8(AX), DX
-	MOVQ         8(AX), BX
-	ANDQ         $-8, BX
-	MOVQ         8(AX), SI
-	SUBQ         BX, SI
-	VMOVUPS      table14<>+0(SB), Y2
-	VMOVQ        SI, X3
-	VPBROADCASTD X3, Y3
-	VPCMPGTD     Y2, Y3, K1
-	MOVQ         16(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         48(AX), R8
-	MOVQ         (AX), R9
-
-l2:
-	MOVQ $0x00000000, R10
-	CMPQ R10, BX
-	JGE  l3
-
-l4:
-	VPMOVZXWD (SI)(R10*2), Y2
-	VPSLLD    $0x10, Y2, Y2
-	TESTQ     $0x00000020, CX
-	JZ        l5
-	VPMOVZXWD (R8)(R10*2), Y3
-	VPCMPEQD  Y1, Y3, K1
-	VMOVAPS.Z Y2, K1, Y2
-
-l5:
-	VMOVUPS     (DI)(R10*4), Y3
-	VFMADD231PS Y0, Y2, Y3
-	VMOVUPS     Y3, (DI)(R10*4)
-	ADDQ        $0x08, R10
-	CMPQ        R10, BX
-	JL          l4
+	MOVQ         16(AX), DX
+	MOVQ         32(AX), BX
+	MOVQ         48(AX), SI
+	CMPQ         8(AX), $0x08
+	JNE          l2
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
 
 l3:
-	CMPQ      R10, DX
-	JGE       l6
-	VPMOVZXWD (SI)(R10*2), Y2
+	VPMOVZXWD (DX)(DI*2), Y2
 	VPSLLD    $0x10, Y2, Y2
 	TESTQ     $0x00000020, CX
-	JZ        l7
-	VPMOVZXWD (R8)(R10*2), Y3
+	JZ        l4
+	VPMOVZXWD (SI)(DI*2), Y3
 	VPCMPEQD  Y1, Y3, K1
 	VMOVAPS.Z Y2, K1, Y2
 
-l7:
-	VMOVUPS     (DI)(R10*4), Y3
+l4:
+	VMOVUPS     (BX)(DI*4), Y3
 	VFMADD231PS Y0, Y2, Y3
-	VMOVUPS     Y3, (DI)(R10*4)
+	VMOVUPS     Y3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l3
+	VZEROUPPER
+	RET
+
+l2:
+	MOVQ         8(AX), DI
+	MOVQ         8(AX), DI
+	ANDQ         $-8, DI
+	MOVQ         8(AX), R8
+	SUBQ         DI, R8
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
+
+l5:
+	VPMOVZXWD (DX)(DI*2), Y2
+	VPSLLD    $0x10, Y2, Y2
+	TESTQ     $0x00000020, CX
+	JZ        l6
+	VPMOVZXWD (SI)(DI*2), Y3
+	VPCMPEQD  Y1, Y3, K1
+	VMOVAPS.Z Y2, K1, Y2
 
 l6:
-	ADDQ 24(AX), SI
-	ADDQ 40(AX), DI
-	ADDQ 56(AX), R8
-	DECQ R9
-	JNZ  l2
+	VMOVUPS     (BX)(DI*4), Y3
+	VFMADD231PS Y0, Y2, Y3
+	VMOVUPS     Y3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l5
 	VZEROUPPER
 	RET
 
@@ -11711,64 +13043,118 @@ l1:
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Z0
 	VBROADCASTSS 128(AX), Z1
-	MOVQ         8(AX), DX
-	MOVQ         8(AX), BX
-	ANDQ         $-16, BX
-	MOVQ         8(AX), SI
-	SUBQ         BX, SI
-	VMOVUPS      table15<>+0(SB), Z2
-	VMOVQ        SI, X3
-	VPBROADCASTD X3, Z3
-	VPCMPGTD     Z2, Z3, K1
-	MOVQ         16(AX), SI
-	MOVQ         32(AX), DI
-	MOVQ         48(AX), R8
-	MOVQ         (AX), R9
+	MOVQ         16(AX), DX
+	MOVQ         32(AX), BX
+	MOVQ         48(AX), SI
+	CMPQ         8(AX), $0x10
+	JNE          l7
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
 
 l8:
-	MOVQ $0x00000000, R10
-	CMPQ R10, BX
-	JGE  l9
-
-l10:
-	VPMOVZXWD (SI)(R10*2), Z2
+	VPMOVZXWD (DX)(DI*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	TESTQ     $0x00000020, CX
-	JZ        l11
-	VPMOVZXWD (R8)(R10*2), Z3
+	JZ        l9
+	VPMOVZXWD (SI)(DI*2), Z3
 	VPCMPEQD  Z1, Z3, K1
 	VMOVAPS.Z Z2, K1, Z2
-
-l11:
-	VMOVUPS     (DI)(R10*4), Z3
-	VFMADD231PS Z0, Z2, Z3
-	VMOVUPS     Z3, (DI)(R10*4)
-	ADDQ        $0x10, R10
-	CMPQ        R10, BX
-	JL          l10
 
 l9:
-	CMPQ      R10, DX
-	JGE       l12
-	VPMOVZXWD (SI)(R10*2), Z2
+	VMOVUPS     (BX)(DI*4), Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS     Z3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l8
+	VZEROUPPER
+	RET
+
+l7:
+	MOVQ         8(AX), DI
+	MOVQ         8(AX), R8
+	ANDQ         $-16, R8
+	MOVQ         8(AX), R9
+	SUBQ         R8, R9
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R9, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
+	CMPQ         R8, $0x00
+	JNE          l10
+	MOVQ         $0x00000000, DI
+	MOVQ         (AX), R8
+
+l11:
+	VPMOVZXWD (DX)(DI*2), Z2
 	VPSLLD    $0x10, Z2, Z2
 	TESTQ     $0x00000020, CX
-	JZ        l13
-	VPMOVZXWD (R8)(R10*2), Z3
+	JZ        l12
+	VPMOVZXWD (SI)(DI*2), Z3
 	VPCMPEQD  Z1, Z3, K1
 	VMOVAPS.Z Z2, K1, Z2
 
-l13:
-	VMOVUPS     (DI)(R10*4), Z3
-	VFMADD231PS Z0, Z2, Z3
-	VMOVUPS     Z3, (DI)(R10*4)
-
 l12:
-	ADDQ 24(AX), SI
-	ADDQ 40(AX), DI
-	ADDQ 56(AX), R8
+	VMOVUPS     (BX)(DI*4), Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS     Z3, (BX)(DI*4)
+	ADDQ        24(AX), DX
+	ADDQ        40(AX), BX
+	ADDQ        56(AX), SI
+	DECQ        R8
+	JNZ         l11
+	VZEROUPPER
+	RET
+
+l10:
+	MOVQ (AX), R9
+
+l13:
+	MOVQ $0x00000000, R10
+	CMPQ R10, R8
+	JGE  l14
+
+l15:
+	VPMOVZXWD (DX)(R10*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	TESTQ     $0x00000020, CX
+	JZ        l16
+	VPMOVZXWD (SI)(R10*2), Z3
+	VPCMPEQD  Z1, Z3, K1
+	VMOVAPS.Z Z2, K1, Z2
+
+l16:
+	VMOVUPS     (BX)(R10*4), Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS     Z3, (BX)(R10*4)
+	ADDQ        $0x10, R10
+	CMPQ        R10, R8
+	JL          l15
+
+l14:
+	CMPQ      R10, DI
+	JGE       l17
+	VPMOVZXWD (DX)(R10*2), Z2
+	VPSLLD    $0x10, Z2, Z2
+	TESTQ     $0x00000020, CX
+	JZ        l18
+	VPMOVZXWD (SI)(R10*2), Z3
+	VPCMPEQD  Z1, Z3, K1
+	VMOVAPS.Z Z2, K1, Z2
+
+l18:
+	VMOVUPS     (BX)(R10*4), Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS     Z3, (BX)(R10*4)
+
+l17:
+	ADDQ 24(AX), DX
+	ADDQ 40(AX), BX
+	ADDQ 56(AX), SI
 	DECQ R9
-	JNZ  l8
+	JNZ  l13
 	VZEROUPPER
 	RET
 
