@@ -57,12 +57,6 @@ func (p *planner) suitsPlanar(c *convolution) bool {
 	return isThreeByThree(c.Window) && c.x.C >= 4 && c.x.C <= 2*p.set.Lanes && 4*c.y.C < 3*p.set.Lanes && c.y.W >= 32
 }
 
-// suitsBF16 reports whether a layer's products are worth computing in BF16,
-// which takes its inputs in pairs.
-func suitsBF16(x *view, outputs int) bool {
-	return x.dtype == kernels.BF16 && x.C%2 == 0 && min(x.C, outputs) >= 32
-}
-
 // sumIn makes room for the moments of the output, if they are wanted.
 func (c *convolution) sumIn(p *planner, parts int) {
 	if c.wantsSums {

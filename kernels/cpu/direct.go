@@ -22,6 +22,7 @@ type direct struct {
 	bands          split
 	tasks, panels  split // of the bands of all images, and of the columns
 	table          []int
+	inputs         span // the columns of x that are staged
 	rowBytes       int
 	packed         place // [panel][tap row][word][column]
 
@@ -29,18 +30,19 @@ type direct struct {
 }
 
 func (p *planner) direct(c *convolution) {
-	d := &direct{convolution: c, rows: newCells(c.Rows, c.transposed, c.y.H, 1)}
+	d := &direct{convolution: c, dtype: c.x.dtype, rows: newCells(c.Rows, c.transposed, c.y.H, 1)}
 	d.cols = p.groupCells(c, d.rows.phases)
 	d.columns = d.rows.phases * d.cols.phases * c.y.C
-	if suitsBF16(c.x, d.columns) {
-		d.dtype = kernels.BF16
-	}
 	pixel := c.x.C * d.dtype.Size()
-	d.panel, d.segment = p.panel(d.columns), d.cols.taps*pixel/4
+	d.panel, d.segment = p.panel(d.columns), kernels.CeilDiv(d.cols.taps*pixel, 4)
 	d.bands = atMost(d.rows.count, 1, kernels.CeilDiv(bandPixels, d.cols.count))
 	d.tasks = into(c.x.N*d.bands.parts, 1, maxTasks)
 	d.panels = into(d.columns, d.panel, kernels.CeilDiv(4*p.threads, d.tasks.parts))
-	d.rowBytes = d.cols.inputs(span{0, d.cols.count}).len() * pixel
+	d.inputs = d.cols.inputs(span{0, d.cols.count})
+	if d.cols.taps*pixel%4 != 0 {
+		d.inputs.to++ // the last word of a window is half outside it
+	}
+	d.rowBytes = d.inputs.len() * pixel
 	d.table = rowTable(d.bands.largest()*d.cols.count, func(i int) int {
 		return i/d.cols.count*d.rows.step*d.rowBytes + i%d.cols.count*d.cols.step*pixel
 	})
@@ -84,7 +86,7 @@ func (d *direct) pack(w *worker, i int) {
 	if d.dtype == kernels.BF16 {
 		dst = w.ptr(d.unpaired, 0)
 	}
-	zero(dst, d.cols.taps*d.x.C*stride)
+	zero(dst, d.segment*4/d.dtype.Size()*stride)
 	panel := span{first, min(first+d.panel, d.columns)}
 	for phase := first / d.y.C; phase*d.y.C < panel.to; phase++ {
 		outputs := panel.share(phase, d.y.C)
@@ -102,12 +104,7 @@ func (d *direct) pack(w *worker, i int) {
 		}
 	}
 	if d.dtype == kernels.BF16 {
-		vectors := d.panel / w.set.Lanes
-		w.transform = micro.Transform{
-			Src: micro.Grid{At: dst, Next: 2 * stride}, Dst: micro.Grid{At: packed, Next: stride},
-			Count: d.segment, Vectors: vectors, Group: vectors, Partner: stride,
-		}
-		w.set.Pair(&w.transform)
+		w.pair(packed, dst, d.segment, stride, stride)
 	}
 }
 
@@ -129,7 +126,7 @@ func (d *direct) run(w *worker, task int) {
 	for bands := d.tasks.part(part); bands.from < bands.to; bands.from++ {
 		n, band := bands.from/d.bands.parts, d.bands.part(bands.from%d.bands.parts)
 		w.stage(micro.Grid{At: w.ptr(d.staged, 0), Row: d.rowBytes, Col: d.x.C * d.dtype.Size()}, d.dtype, d.x,
-			patch{n, d.rows.inputs(band), d.cols.inputs(span{0, d.cols.count}), span{0, d.x.C}})
+			patch{n, d.rows.inputs(band), d.inputs, span{0, d.x.C}})
 		for panel := range columns.by(d.panel).each {
 			d.multiply(w, band.len()*d.cols.count, panel)
 			d.scatter(w, part, n, band, panel)

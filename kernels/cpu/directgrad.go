@@ -7,12 +7,14 @@ import (
 
 // directGrad computes any weight gradient as a matrix product for each row of
 // taps. Its rows are outputs, its columns the inputs under one row of a window,
-// and its depth the pixels of a band.
+// and its depth the pixels of a band. BF16 products pair each pixel in the
+// upper half of a band with the one in the lower half.
 type directGrad struct {
 	*gradient
 	rows, cols      cells
-	inputs, outputs split // blocks of DW
-	bands, shares   split // of one image's rows, and of the bands of all images
+	inputs, outputs split         // blocks of DW
+	bands, shares   split         // of one image's rows, and of the bands of all images
+	dtype           kernels.DType // of the products
 	panel           int
 	dyStride        int
 	table           []int
@@ -29,12 +31,17 @@ func (p *planner) directGrad(g *gradient) {
 	}
 	d.inputs = atMost(g.x.C, p.set.Lanes, inputs)
 	d.outputs = atMost(g.dy.C, 2*tileRows, min(weights/(taps*d.inputs.largest()), 256))
-	d.bands = atMost(g.dy.H, 1, kernels.CeilDiv(bandPixels*2/3, g.dy.W))
+	if g.dy.H > 1 {
+		d.dtype = g.x.dtype
+	}
+	halves := 4 / d.dtype.Size()
+	d.bands = atMost(g.dy.H, halves, halves*kernels.CeilDiv(bandPixels, g.dy.W))
+	height := kernels.RoundUp(d.bands.largest(), halves)
 	d.shares = g.divide(p, g.dy.N*d.bands.parts, d.inputs.parts*d.outputs.parts)
 	d.panel, d.dyStride = p.panel(g.Cols.Size*d.inputs.largest()), padded(4*d.outputs.largest())
 	d.table = evenRows(d.outputs.largest(), 4)
-	d.stagedX = p.slot(d.rows.inputs(span{0, d.bands.largest()}).len() * d.cols.inputs(span{0, g.dy.W}).len() * (4*d.inputs.largest() + cacheLine))
-	d.stagedDY = p.slot(d.bands.largest() * g.dy.W * d.dyStride)
+	d.stagedX = p.slot(d.rows.inputs(span{0, height}).len() * d.cols.inputs(span{0, g.dy.W}).len() * (4*d.inputs.largest() + cacheLine))
+	d.stagedDY = p.slot(height * g.dy.W * d.dyStride)
 	d.sums = p.slot(len(d.table) * g.Rows.Size * (4*p.vectors(g.Cols.Size*d.inputs.largest()) + cacheLine))
 	p.parallel(d.shares.parts*d.outputs.parts*d.inputs.parts, d.run)
 }
@@ -48,23 +55,30 @@ func (d *directGrad) run(w *worker, task int) {
 		x.Col = padded(x.Col)
 	}
 	x.Row = cols.len() * x.Col
+	dy := micro.Grid{At: w.ptr(d.stagedDY, 0), Row: d.dy.W * d.dyStride, Col: d.dyStride}
 	sumRow := padded(4 * kernels.RoundUp(columns, w.set.Lanes))
 	bias, bands := d.biasFor(inputs), d.shares.part(part)
 	bias.reset(part, outputs)
 	for i := bands.from; i < bands.to; i++ {
 		n, band := i/d.bands.parts, d.bands.part(i%d.bands.parts)
 		pixels := run{d.dy.pixel(n, band.from, 0), band.len() * d.dy.W, outputs}
+		depth := kernels.CeilDiv(band.len(), 4/d.dtype.Size())
+		band.to = band.from + depth*4/d.dtype.Size()
 		w.stage(x, kernels.F32, d.x, patch{n, d.rows.inputs(band), cols, inputs})
-		w.move(w.strided(d.stagedDY, 0, d.dyStride), d.dy.at(pixels.pixel, outputs.from), kernels.F32, d.dy.dtype, pixels.count, outputs.len())
+		w.stage(dy, kernels.F32, d.dy, patch{n, band, span{0, d.dy.W}, outputs})
+		if d.dtype == kernels.BF16 {
+			w.pair(x.At, x.At, 1, d.rows.inputs(span{0, depth}).len()*x.Row, depth*d.Rows.Stride*x.Row)
+			w.pair(dy.At, dy.At, 1, depth*dy.Row, depth*dy.Row)
+		}
 		bias.add(w, part, d.dy, pixels, 1)
 		for panel := range (span{0, columns}).by(d.panel).each {
 			w.gemm = micro.Gemm{
-				A: w.ptr(d.stagedDY, 0), Rows: &d.table[0], AStep: d.dyStride, ASegment: d.dy.W * d.dyStride,
+				A: dy.At, Rows: &d.table[0], AStep: dy.Col, ASegment: dy.Row,
 				B: w.ptr(d.stagedX, 4*panel.from), BStep: d.Cols.Stride * x.Col, BSegment: d.Rows.Stride * x.Row,
 				C: w.strided(d.sums, 4*panel.from, d.Rows.Size*sumRow), Accumulate: i > bands.from,
-				Depth: d.dy.W, Segments: band.len(), Batch: d.Rows.Size, BBatch: x.Row, CBatch: sumRow,
+				Depth: d.dy.W, Segments: depth, Batch: d.Rows.Size, BBatch: x.Row, CBatch: sumRow,
 			}
-			w.multiply(kernels.F32, outputs.len(), panel.len())
+			w.multiply(d.dtype, outputs.len(), panel.len())
 		}
 	}
 	for k := range outputs.len() {

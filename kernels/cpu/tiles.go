@@ -111,8 +111,9 @@ func (d *domain) writeTo(w *worker, base unsafe.Pointer, channels int) {
 }
 
 // algorithm returns the transforms for a layer, and the type of its products.
+// BF16 takes the inputs in pairs, and its smaller tiles cost more to transform.
 func (p *planner) algorithm(x *view, outputs int) (*micro.Winograd, kernels.DType) {
-	if suitsBF16(x, outputs) {
+	if x.dtype == kernels.BF16 && x.C%2 == 0 && min(x.C, outputs) >= 32 {
 		return &p.set.WinogradBF16, kernels.BF16
 	}
 	return &p.set.Winograd[x.dtype], kernels.F32

@@ -83,13 +83,15 @@ func (g *winogradGrad) run(w *worker, task int) {
 func (g *winogradGrad) write(w *worker, part int, inputs, outputs span) {
 	panels, vectors := kernels.CeilDiv(inputs.len(), g.panel), g.panel/w.set.Lanes
 	tap := panels * g.s.row
+	t := &w.transform
+	*t = micro.Transform{
+		Src: g.s.grid(nil), Dst: micro.Grid{At: w.ptr(g.taps, 0), Row: 3 * tap, Col: tap, Next: g.s.row},
+		Count: panels, Vectors: vectors, Group: vectors,
+	}
+	t.Src.Next = g.s.size
 	for k := range outputs.len() {
-		w.transform = micro.Transform{
-			Src: g.s.grid(w.ptr(g.ownS, k*g.s.row)), Dst: micro.Grid{At: w.ptr(g.taps, 0), Row: 3 * tap, Col: tap, Next: g.s.row},
-			Count: panels, Vectors: vectors, Group: vectors,
-		}
-		w.transform.Src.Next = g.s.size
-		g.algorithm.GradFilter(&w.transform)
+		t.Src.At = w.ptr(g.ownS, k*g.s.row)
+		g.algorithm.GradFilter(t)
 		w.move(g.at(part, outputs.from+k, 0, inputs.from), w.strided(g.taps, 0, tap), kernels.F32, kernels.F32, 9, inputs.len())
 	}
 }

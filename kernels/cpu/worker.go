@@ -54,6 +54,17 @@ func (w *worker) transpose(dst, src micro.Strided, rows, cols int) {
 	}
 }
 
+// pair interleaves float32 rows of the given bytes as BF16. Of each two that
+// become one, the second starts partner bytes after the first.
+func (w *worker) pair(dst, src unsafe.Pointer, pairs, bytes, partner int) {
+	vectors := kernels.CeilDiv(bytes, 4*w.set.Lanes)
+	w.transform = micro.Transform{
+		Src: micro.Grid{At: src, Next: 2 * partner}, Dst: micro.Grid{At: dst, Next: bytes},
+		Count: pairs, Vectors: vectors, Group: vectors, Partner: partner,
+	}
+	w.set.Pair(&w.transform)
+}
+
 // patch is a rectangle of one image, which may reach over its edges.
 type patch struct {
 	n                    int
