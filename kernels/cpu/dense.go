@@ -24,9 +24,9 @@ func (p *planner) flatten(x *view) *view {
 
 // dense computes Yᵀ = W·Xᵀ, with the samples along the vectors.
 func (p *planner) dense(c *convolution) {
-	const depth = 1024
 	x, panel := p.flatten(c.x), p.panel(c.x.N)
 	stride := 4 * panel
+	depth := 256 << 10 / stride // of the samples, which stay in the second cache
 	panelBytes := p.vectors(x.C) * stride
 	turned := p.shared.take(kernels.CeilDiv(x.N, panel) * panelBytes)
 	p.each(into(x.C, p.set.Lanes, 4*x.Len()/grain), func(w *worker, inputs span) {
@@ -57,11 +57,11 @@ func (p *planner) dense(c *convolution) {
 
 // denseTransposed computes Y = X·W, streaming a few rows of W at a time.
 func (p *planner) denseTransposed(c *convolution) {
-	const depth, block = 16, 4 * tileRows
+	const depth, block = 32, 4 * tileRows
 	x, area := p.flatten(c.x), c.y.H*c.y.W
 	total := area * c.y.C
 	panel := p.panel(total)
-	columns := into(total, panel, max(kernels.CeilDiv(total, 1024), 2*p.threads))
+	columns := into(total, panel, max(kernels.CeilDiv(total, 4096), 2*p.threads))
 	stride := padded(4 * kernels.RoundUp(columns.largest(), panel))
 	table, product := evenRows(x.N, x.stride), p.slot((min(x.N, block)+spareRows)*stride)
 	p.each(columns, func(w *worker, columns span) {

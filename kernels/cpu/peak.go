@@ -25,7 +25,7 @@ func (d *Device) PeakFLOPS(dtype kernels.DType) float64 {
 		memory := make([]byte, 4*cols*(depth+rows)+cacheLine)
 		at := unsafe.Pointer(&memory[-uintptr(unsafe.Pointer(&memory[0]))%cacheLine])
 		g := &micro.Gemm{
-			A: at, B: at, C: micro.Strided{At: unsafe.Add(at, 4*cols*depth), Stride: 4 * cols}, Later: micro.Strided{At: at},
+			A: at, B: at, C: micro.Strided{At: unsafe.Add(at, 4*cols*depth), Stride: 4 * cols},
 			Rows: &evenRows(rows, 4*depth)[0], Tiles: 1, AStep: 4, BStep: 4 * cols, Depth: depth, Segments: batch, Batch: 1,
 		}
 		start, calls := time.Now(), 0

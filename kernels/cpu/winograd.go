@@ -80,7 +80,7 @@ func (g *winograd) arrange(p *planner, tiles int) {
 	inputs, outputs := g.convolution.x.C, g.y.C
 	domain := newDomain(g.algorithm, 1, 1)
 	weights := domain.points() * inputs * p.vectors(outputs) * g.dtype.Size()
-	g.shared = weights <= tune("small", 3<<20) || weights <= tune("large", 20<<20) && tiles > 256
+	g.shared = weights <= 1<<20 || weights <= 3<<20 && tiles > 64 || weights <= 10<<20 && tiles > 256
 	if g.shared {
 		g.depth, g.block = inputs, tune("blockS", tileRows)
 		if weights > tune("mid", 2<<20) {

@@ -30,11 +30,7 @@ func (p *planner) winogradGrad(op *gradient) {
 	g.inputs, g.outputs = atMost(g.x.C, g.panel, tune("gin", 128)), atMost(g.dy.C, p.set.Lanes, tune("gout", 128))
 	g.shares = g.divide(p, tiles.total, g.inputs.parts*g.outputs.parts)
 	inputs, outputs := g.inputs.largest(), g.outputs.largest()
-	block := 64
-	if inputs*outputs > 64*64 {
-		block = tune("gblock", 128)
-	}
-	g.block = atMost(g.shares.largest(), 1, block).largest()
+	g.block = atMost(g.shares.largest(), 1, 64).largest()
 	g.readX = p.tileReader(tileReader{tiling: tiles, x: g.x, kernel: g.algorithm.GradInput, top: g.Rows.Pad, left: g.Cols.Pad, halo: 2}, inputs)
 	g.readDY = p.tileReader(tileReader{tiling: tiles, x: g.dy, kernel: g.algorithm.GradOutput}, outputs)
 	g.table = evenRows(outputs, 4)

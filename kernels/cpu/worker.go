@@ -95,9 +95,6 @@ func (w *worker) multiply(dtype kernels.DType, rows, cols int) {
 	g.Tiles = kernels.CeilDiv(rows, w.set.TileRows[v])
 	steps := g.Tiles * g.Depth * g.Segments
 	g.AAhead, g.BAhead = min(kernels.CeilDiv(g.ABatch, steps), cacheLine), min(kernels.CeilDiv(g.BBatch, steps), cacheLine)
-	if g.Later.At == nil {
-		g.Later = micro.Strided{At: g.B}
-	}
 	w.set.Gemm[dtype][v](g)
 }
 

@@ -26,26 +26,28 @@ type gemm struct {
 	rows, vectors int
 }
 
-// stream is a pointer that prefetches as it advances.
+// stream is a pointer that prefetches the next product's operand as it advances.
 type stream struct {
-	at   GP
-	step Mem
+	at                  GP
+	operand, next, step Mem
 }
 
 func (g gemm) widest() bool { return g.vectors == len(g.tileRows) }
 
 func (g gemm) batch() {
 	a, b, c := local(g.arg("A")), local(g.arg("B")), local(g.arg("C.At"))
+	// Narrow tiles have neither registers nor loads to spare for prefetching.
 	var streams []stream
+	if g.vectors > 1 {
+		streams = append(streams, stream{asm.GP64(), b, g.arg("BBatch"), g.arg("BAhead")})
+	}
 	if g.widest() {
-		streams = []stream{{asm.GP64(), g.arg("AAhead")}, {asm.GP64(), g.arg("BAhead")}, {integer(g.arg("Later.At")), g.arg("Later.Stride")}}
+		streams = append(streams, stream{asm.GP64(), a, g.arg("ABatch"), g.arg("AAhead")})
 	}
 	g.repeat(local(g.arg("Batch")), func() {
-		if g.widest() {
-			asm.MOVQ(a, streams[0].at)
-			asm.ADDQ(g.arg("ABatch"), streams[0].at)
-			asm.MOVQ(b, streams[1].at)
-			asm.ADDQ(g.arg("BBatch"), streams[1].at)
+		for _, s := range streams {
+			asm.MOVQ(s.operand, s.at)
+			asm.ADDQ(s.next, s.at)
 		}
 		table, out := local(g.arg("Rows")), local(c)
 		g.repeat(local(g.arg("Tiles")), func() {

@@ -14,6 +14,7 @@ func (t *target) pool(dtype kernels.DType, body func(scan func(visit func(Vec)),
 				t.repeat(integer(t.arg("Rows")), func() {
 					pixel := integer(first)
 					t.repeat(integer(t.arg("Cols")), func() {
+						prefetch(element(pixel, channel, dtype.Size()))
 						visit(t.load(element(pixel, channel, dtype.Size()), dtype))
 						asm.ADDQ(t.arg("X.Col"), pixel)
 					})

@@ -17,8 +17,20 @@ type cursor struct {
 func (c cursor) at(name string, dtype kernels.DType) Mem {
 	return element(c.pixels[name], c.channel, dtype.Size())
 }
-func (c cursor) get(name string) Vec { return c.load(c.at(name, c.dtype), c.dtype) }
-func (c cursor) put(v Vec)           { c.store(v, c.at("Y", c.dtype), c.dtype, c.mask) }
+func (c cursor) get(name string) Vec { return c.read(name, c.dtype) }
+
+func (c cursor) read(name string, dtype kernels.DType) Vec {
+	prefetch(c.at(name, dtype))
+	return c.load(c.at(name, dtype), dtype)
+}
+
+// prefetch asks for memory further along a row than the processor would on its own.
+func prefetch(at Mem) { asm.PREFETCHT0(at.Offset(2048)) }
+
+func (c cursor) put(v Vec) {
+	prefetch(c.at("Y", c.dtype))
+	c.store(v, c.at("Y", c.dtype), c.dtype, c.mask)
+}
 
 // start returns a cursor at the first pixel of the operands, whose names are letters.
 func (t *target) start(dtype kernels.DType, operands string) (c cursor, advance func()) {
@@ -143,7 +155,7 @@ func (t *target) move(from, to kernels.DType) {
 	flags, bias, zero := integer(t.arg("Flags")), integer(t.arg("Params.At")), t.zero()
 	loop := func(operands string, when func(flag int, step func())) {
 		t.elementwise(to, operands, func(c cursor) {
-			v := t.load(c.at("X", from), from)
+			v := c.read("X", from)
 			when(micro.WithBias, func() { asm.VADDPS(element(bias, c.channel, 4), v, v) })
 			when(micro.WithAdd, func() { asm.VADDPS(c.get("P"), v, v) })
 			when(micro.WithReLU, func() { asm.VMAXPS(v, zero, v) })

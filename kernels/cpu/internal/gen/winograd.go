@@ -13,6 +13,7 @@ type transform struct {
 	*target
 	left, right micro.Matrix
 	from, to    kernels.DType
+	image       bool            // X is pixels, which are prefetched
 	paired      bool            // interleave two results as BF16
 	constants   map[float64]Vec // held in registers, where there are enough
 	stack       *Mem            // the next free vector of an aligned area
@@ -21,7 +22,7 @@ type transform struct {
 func (t *target) winograds() {
 	f4, f2 := micro.F4(), micro.F2()
 	write := func(name string, f transform) string {
-		f.target = t
+		f.target, f.image = t, len(f.left) > micro.TileHeight && len(f.left[0]) >= micro.TileHeight
 		return t.kernel(name, micro.Transform{}, f.write)
 	}
 	square := func(name string, m micro.Matrix, from kernels.DType) string {
@@ -112,10 +113,13 @@ func (f transform) columns(column GP) [][]Op {
 		}
 	}
 	half, stride := make([][]Op, len(f.left)), integer(f.arg("Src.Row"))
-	for range f.right[0] {
+	for col := range f.right[0] {
 		inputs, at := make([]Vec, len(f.left[0])), integer(column)
 		for i := range inputs {
 			inputs[i] = f.load(Mem{Base: at}, f.from)
+			if f.image && col < len(f.right)-2 {
+				asm.PREFETCHT1(Mem{Base: at, Disp: 1024})
+			}
 			asm.ADDQ(stride, at)
 		}
 		for i, v := range f.apply(f.left, inputs) {

@@ -21,10 +21,9 @@ type Gemm struct {
 	// The operands of each product lie this far after those of the one before.
 	Batch                  int
 	ABatch, BBatch, CBatch int
-	// With each step in depth the widest kernel prefetches this many more
-	// bytes of the next product's operands, and of Later.
+	// With each step in depth a kernel may prefetch this many more
+	// bytes of the next product's operands.
 	AAhead, BAhead int
-	Later          Strided
 }
 
 func gemm(g *Gemm) {

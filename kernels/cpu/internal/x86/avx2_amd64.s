@@ -144,42 +144,41 @@ TEXT ·gemm6x2F32AVX2(SB), $80-8
 	MOVQ CX, 8(SP)
 	MOVQ 16(AX), CX
 	MOVQ CX, 16(SP)
-	MOVQ 152(AX), BX
 	MOVQ 104(AX), CX
 	MOVQ CX, 24(SP)
 
 l1:
-	MOVQ (SP), CX
-	ADDQ 112(AX), CX
-	MOVQ 8(SP), DX
-	ADDQ 120(AX), DX
-	MOVQ 32(AX), SI
-	MOVQ SI, 32(SP)
-	MOVQ 16(SP), SI
-	MOVQ SI, 40(SP)
-	MOVQ 40(AX), SI
-	MOVQ SI, 48(SP)
+	MOVQ 8(SP), CX
+	ADDQ 120(AX), CX
+	MOVQ (SP), DX
+	ADDQ 112(AX), DX
+	MOVQ 32(AX), BX
+	MOVQ BX, 32(SP)
+	MOVQ 16(SP), BX
+	MOVQ BX, 40(SP)
+	MOVQ 40(AX), BX
+	MOVQ BX, 48(SP)
 
 l2:
-	MOVQ       40(SP), SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 32(SI)
-	ADDQ       24(AX), SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 32(SI)
-	ADDQ       24(AX), SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 32(SI)
-	ADDQ       24(AX), SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 32(SI)
-	ADDQ       24(AX), SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 32(SI)
-	ADDQ       24(AX), SI
-	PREFETCHT0 (SI)
-	PREFETCHT0 32(SI)
-	ADDQ       24(AX), SI
+	MOVQ       40(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -192,105 +191,103 @@ l2:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	MOVQ       32(SP), SI
-	MOVQ       (SI), DI
-	MOVQ       8(SI), R8
-	MOVQ       16(SI), R9
-	MOVQ       24(SI), R10
-	MOVQ       32(SI), R11
-	MOVQ       40(SI), SI
-	MOVQ       (SP), R12
-	MOVQ       R12, 56(SP)
-	MOVQ       8(SP), R12
-	MOVQ       R12, 64(SP)
-	MOVQ       56(AX), R12
-	MOVQ       R12, 72(SP)
+	MOVQ       32(SP), BX
+	MOVQ       (BX), SI
+	MOVQ       8(BX), DI
+	MOVQ       16(BX), R8
+	MOVQ       24(BX), R9
+	MOVQ       32(BX), R10
+	MOVQ       40(BX), BX
+	MOVQ       (SP), R11
+	MOVQ       R11, 56(SP)
+	MOVQ       8(SP), R11
+	MOVQ       R11, 64(SP)
+	MOVQ       56(AX), R11
+	MOVQ       R11, 72(SP)
 
 l3:
-	MOVQ 56(SP), R12
-	MOVQ 64(SP), R13
-	MOVQ 48(AX), R14
+	MOVQ 56(SP), R11
+	MOVQ 64(SP), R12
+	MOVQ 48(AX), R13
 
 l4:
-	VMOVUPS      (R13), Y12
-	VMOVUPS      32(R13), Y13
-	VBROADCASTSS (R12)(DI*1), Y14
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSS (R11)(SI*1), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (R12)(R8*1), Y14
+	VBROADCASTSS (R11)(DI*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R12)(R9*1), Y14
+	VBROADCASTSS (R11)(R8*1), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R12)(R10*1), Y14
+	VBROADCASTSS (R11)(R9*1), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R12)(R11*1), Y14
+	VBROADCASTSS (R11)(R10*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R12)(SI*1), Y14
+	VBROADCASTSS (R11)(BX*1), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
 	PREFETCHT1   (CX)
-	ADDQ         136(AX), CX
+	ADDQ         144(AX), CX
 	PREFETCHT1   (DX)
-	ADDQ         144(AX), DX
-	PREFETCHT1   (BX)
-	ADDQ         160(AX), BX
-	ADDQ         64(AX), R12
-	ADDQ         72(AX), R13
-	DECQ         R14
+	ADDQ         136(AX), DX
+	ADDQ         64(AX), R11
+	ADDQ         72(AX), R12
+	DECQ         R13
 	JNZ          l4
-	MOVQ         80(AX), R12
-	ADDQ         R12, 56(SP)
-	MOVQ         88(AX), R12
-	ADDQ         R12, 64(SP)
+	MOVQ         80(AX), R11
+	ADDQ         R11, 56(SP)
+	MOVQ         88(AX), R11
+	ADDQ         R11, 64(SP)
 	DECQ         72(SP)
 	JNZ          l3
 	CMPB         96(AX), $0x00
 	JE           l5
-	MOVQ         40(SP), SI
-	VADDPS       (SI), Y0, Y0
-	VADDPS       32(SI), Y1, Y1
-	ADDQ         24(AX), SI
-	VADDPS       (SI), Y2, Y2
-	VADDPS       32(SI), Y3, Y3
-	ADDQ         24(AX), SI
-	VADDPS       (SI), Y4, Y4
-	VADDPS       32(SI), Y5, Y5
-	ADDQ         24(AX), SI
-	VADDPS       (SI), Y6, Y6
-	VADDPS       32(SI), Y7, Y7
-	ADDQ         24(AX), SI
-	VADDPS       (SI), Y8, Y8
-	VADDPS       32(SI), Y9, Y9
-	ADDQ         24(AX), SI
-	VADDPS       (SI), Y10, Y10
-	VADDPS       32(SI), Y11, Y11
-	ADDQ         24(AX), SI
+	MOVQ         40(SP), BX
+	VADDPS       (BX), Y0, Y0
+	VADDPS       32(BX), Y1, Y1
+	ADDQ         24(AX), BX
+	VADDPS       (BX), Y2, Y2
+	VADDPS       32(BX), Y3, Y3
+	ADDQ         24(AX), BX
+	VADDPS       (BX), Y4, Y4
+	VADDPS       32(BX), Y5, Y5
+	ADDQ         24(AX), BX
+	VADDPS       (BX), Y6, Y6
+	VADDPS       32(BX), Y7, Y7
+	ADDQ         24(AX), BX
+	VADDPS       (BX), Y8, Y8
+	VADDPS       32(BX), Y9, Y9
+	ADDQ         24(AX), BX
+	VADDPS       (BX), Y10, Y10
+	VADDPS       32(BX), Y11, Y11
+	ADDQ         24(AX), BX
 
 l5:
-	MOVQ    40(SP), SI
-	VMOVUPS Y0, (SI)
-	VMOVUPS Y1, 32(SI)
-	ADDQ    24(AX), SI
-	VMOVUPS Y2, (SI)
-	VMOVUPS Y3, 32(SI)
-	ADDQ    24(AX), SI
-	VMOVUPS Y4, (SI)
-	VMOVUPS Y5, 32(SI)
-	ADDQ    24(AX), SI
-	VMOVUPS Y6, (SI)
-	VMOVUPS Y7, 32(SI)
-	ADDQ    24(AX), SI
-	VMOVUPS Y8, (SI)
-	VMOVUPS Y9, 32(SI)
-	ADDQ    24(AX), SI
-	VMOVUPS Y10, (SI)
-	VMOVUPS Y11, 32(SI)
-	ADDQ    24(AX), SI
-	MOVQ    SI, 40(SP)
+	MOVQ    40(SP), BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    24(AX), BX
+	VMOVUPS Y2, (BX)
+	VMOVUPS Y3, 32(BX)
+	ADDQ    24(AX), BX
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
+	ADDQ    24(AX), BX
+	VMOVUPS Y6, (BX)
+	VMOVUPS Y7, 32(BX)
+	ADDQ    24(AX), BX
+	VMOVUPS Y8, (BX)
+	VMOVUPS Y9, 32(BX)
+	ADDQ    24(AX), BX
+	VMOVUPS Y10, (BX)
+	VMOVUPS Y11, 32(BX)
+	ADDQ    24(AX), BX
+	MOVQ    BX, 40(SP)
 	ADDQ    $0x30, 32(SP)
 	DECQ    48(SP)
 	JNZ     l2
@@ -1645,7 +1642,7 @@ l3:
 	RET
 
 // func input4x4F32AVX2(args *byte)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·input4x4F32AVX2(SB), $1576-8
 	MOVQ args+0(FP), AX
 	LEAQ 31(SP), CX
@@ -1666,16 +1663,22 @@ l2:
 	MOVQ         8(AX), R11
 	MOVQ         R10, R12
 	VMOVUPS      (R12), Y0
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y1
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y2
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y3
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y4
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y5
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VBROADCASTSS table11<>+0(SB), Y6
 	VMOVUPS      Y0, Y0
@@ -1718,16 +1721,22 @@ l2:
 	ADDQ         16(AX), R10
 	MOVQ         R10, R12
 	VMOVUPS      (R12), Y0
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y1
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y2
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y3
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y4
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y5
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VBROADCASTSS table11<>+0(SB), Y6
 	VMOVUPS      Y0, Y0
@@ -1770,16 +1779,22 @@ l2:
 	ADDQ         16(AX), R10
 	MOVQ         R10, R12
 	VMOVUPS      (R12), Y0
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y1
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y2
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y3
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y4
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y5
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VBROADCASTSS table11<>+0(SB), Y6
 	VMOVUPS      Y0, Y0
@@ -1822,16 +1837,22 @@ l2:
 	ADDQ         16(AX), R10
 	MOVQ         R10, R12
 	VMOVUPS      (R12), Y0
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y1
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y2
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y3
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y4
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y5
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VBROADCASTSS table11<>+0(SB), Y6
 	VMOVUPS      Y0, Y0
@@ -2311,7 +2332,7 @@ DATA table11<>+0(SB)/4, $0x402c71c7
 GLOBL table11<>(SB), RODATA|NOPTR, $4
 
 // func gradOutput4x4F32AVX2(args *byte)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·gradOutput4x4F32AVX2(SB), $1576-8
 	MOVQ args+0(FP), AX
 	LEAQ 31(SP), CX
@@ -2332,12 +2353,16 @@ l2:
 	MOVQ         8(AX), R11
 	MOVQ         R10, R12
 	VMOVUPS      (R12), Y0
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y1
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y2
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y3
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VBROADCASTSS table7<>+0(SB), Y4
 	VMOVUPS      Y0, Y5
@@ -2368,12 +2393,16 @@ l2:
 	ADDQ         16(AX), R10
 	MOVQ         R10, R12
 	VMOVUPS      (R12), Y0
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y1
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y2
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y3
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VBROADCASTSS table7<>+0(SB), Y4
 	VMOVUPS      Y0, Y5
@@ -2404,12 +2433,16 @@ l2:
 	ADDQ         16(AX), R10
 	MOVQ         R10, R12
 	VMOVUPS      (R12), Y0
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y1
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y2
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y3
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VBROADCASTSS table7<>+0(SB), Y4
 	VMOVUPS      Y0, Y5
@@ -2440,12 +2473,16 @@ l2:
 	ADDQ         16(AX), R10
 	MOVQ         R10, R12
 	VMOVUPS      (R12), Y0
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y1
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y2
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VMOVUPS      (R12), Y3
+	PREFETCHT1   1024(R12)
 	ADDQ         R11, R12
 	VBROADCASTSS table7<>+0(SB), Y4
 	VMOVUPS      Y0, Y5
@@ -2722,7 +2759,7 @@ l3:
 	RET
 
 // func moveF32ToF32AVX2(args *byte)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·moveF32ToF32AVX2(SB), $0-8
 	MOVQ   args+0(FP), AX
 	MOVQ   112(AX), CX
@@ -2738,12 +2775,14 @@ TEXT ·moveF32ToF32AVX2(SB), $0-8
 	MOVQ   (AX), SI
 
 l3:
-	VMOVUPS (CX)(BX*4), Y0
-	VMOVUPS Y0, (DX)(BX*4)
-	ADDQ    24(AX), CX
-	ADDQ    40(AX), DX
-	DECQ    SI
-	JNZ     l3
+	PREFETCHT0 2048(CX)(BX*4)
+	VMOVUPS    (CX)(BX*4), Y0
+	PREFETCHT0 2048(DX)(BX*4)
+	VMOVUPS    Y0, (DX)(BX*4)
+	ADDQ       24(AX), CX
+	ADDQ       40(AX), DX
+	DECQ       SI
+	JNZ        l3
 	VZEROUPPER
 	RET
 
@@ -2763,7 +2802,9 @@ l2:
 	MOVQ         (AX), SI
 
 l5:
+	PREFETCHT0 2048(CX)(BX*4)
 	VMOVUPS    (CX)(BX*4), Y1
+	PREFETCHT0 2048(DX)(BX*4)
 	VMASKMOVPS Y1, Y0, (DX)(BX*4)
 	ADDQ       24(AX), CX
 	ADDQ       40(AX), DX
@@ -2781,16 +2822,20 @@ l6:
 	JGE  l7
 
 l8:
-	VMOVUPS (CX)(R8*4), Y1
-	VMOVUPS Y1, (DX)(R8*4)
-	ADDQ    $0x08, R8
-	CMPQ    R8, SI
-	JL      l8
+	PREFETCHT0 2048(CX)(R8*4)
+	VMOVUPS    (CX)(R8*4), Y1
+	PREFETCHT0 2048(DX)(R8*4)
+	VMOVUPS    Y1, (DX)(R8*4)
+	ADDQ       $0x08, R8
+	CMPQ       R8, SI
+	JL         l8
 
 l7:
 	CMPQ       R8, BX
 	JGE        l9
+	PREFETCHT0 2048(CX)(R8*4)
 	VMOVUPS    (CX)(R8*4), Y1
+	PREFETCHT0 2048(DX)(R8*4)
 	VMASKMOVPS Y1, Y0, (DX)(R8*4)
 
 l9:
@@ -2812,14 +2857,16 @@ l1:
 	MOVQ (AX), DI
 
 l12:
-	VMOVUPS (CX)(SI*4), Y1
-	VADDPS  (DX)(SI*4), Y1, Y1
-	VMAXPS  Y1, Y0, Y1
-	VMOVUPS Y1, (BX)(SI*4)
-	ADDQ    24(AX), CX
-	ADDQ    40(AX), BX
-	DECQ    DI
-	JNZ     l12
+	PREFETCHT0 2048(CX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Y1
+	VADDPS     (DX)(SI*4), Y1, Y1
+	VMAXPS     Y1, Y0, Y1
+	PREFETCHT0 2048(BX)(SI*4)
+	VMOVUPS    Y1, (BX)(SI*4)
+	ADDQ       24(AX), CX
+	ADDQ       40(AX), BX
+	DECQ       DI
+	JNZ        l12
 	VZEROUPPER
 	RET
 
@@ -2839,9 +2886,11 @@ l11:
 	MOVQ         (AX), DI
 
 l14:
+	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y2
 	VADDPS     (DX)(SI*4), Y2, Y2
 	VMAXPS     Y2, Y0, Y2
+	PREFETCHT0 2048(BX)(SI*4)
 	VMASKMOVPS Y2, Y1, (BX)(SI*4)
 	ADDQ       24(AX), CX
 	ADDQ       40(AX), BX
@@ -2859,20 +2908,24 @@ l15:
 	JGE  l16
 
 l17:
-	VMOVUPS (CX)(R9*4), Y2
-	VADDPS  (DX)(R9*4), Y2, Y2
-	VMAXPS  Y2, Y0, Y2
-	VMOVUPS Y2, (BX)(R9*4)
-	ADDQ    $0x08, R9
-	CMPQ    R9, DI
-	JL      l17
+	PREFETCHT0 2048(CX)(R9*4)
+	VMOVUPS    (CX)(R9*4), Y2
+	VADDPS     (DX)(R9*4), Y2, Y2
+	VMAXPS     Y2, Y0, Y2
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    Y2, (BX)(R9*4)
+	ADDQ       $0x08, R9
+	CMPQ       R9, DI
+	JL         l17
 
 l16:
 	CMPQ       R9, SI
 	JGE        l18
+	PREFETCHT0 2048(CX)(R9*4)
 	VMOVUPS    (CX)(R9*4), Y2
 	VADDPS     (DX)(R9*4), Y2, Y2
 	VMAXPS     Y2, Y0, Y2
+	PREFETCHT0 2048(BX)(R9*4)
 	VMASKMOVPS Y2, Y1, (BX)(R9*4)
 
 l18:
@@ -2894,13 +2947,15 @@ l10:
 	MOVQ (AX), DI
 
 l21:
-	VMOVUPS (CX)(SI*4), Y0
-	VADDPS  (DX)(SI*4), Y0, Y0
-	VMOVUPS Y0, (BX)(SI*4)
-	ADDQ    24(AX), CX
-	ADDQ    40(AX), BX
-	DECQ    DI
-	JNZ     l21
+	PREFETCHT0 2048(CX)(SI*4)
+	VMOVUPS    (CX)(SI*4), Y0
+	VADDPS     (DX)(SI*4), Y0, Y0
+	PREFETCHT0 2048(BX)(SI*4)
+	VMOVUPS    Y0, (BX)(SI*4)
+	ADDQ       24(AX), CX
+	ADDQ       40(AX), BX
+	DECQ       DI
+	JNZ        l21
 	VZEROUPPER
 	RET
 
@@ -2920,8 +2975,10 @@ l20:
 	MOVQ         (AX), DI
 
 l23:
+	PREFETCHT0 2048(CX)(SI*4)
 	VMOVUPS    (CX)(SI*4), Y1
 	VADDPS     (DX)(SI*4), Y1, Y1
+	PREFETCHT0 2048(BX)(SI*4)
 	VMASKMOVPS Y1, Y0, (BX)(SI*4)
 	ADDQ       24(AX), CX
 	ADDQ       40(AX), BX
@@ -2939,18 +2996,22 @@ l24:
 	JGE  l25
 
 l26:
-	VMOVUPS (CX)(R9*4), Y1
-	VADDPS  (DX)(R9*4), Y1, Y1
-	VMOVUPS Y1, (BX)(R9*4)
-	ADDQ    $0x08, R9
-	CMPQ    R9, DI
-	JL      l26
+	PREFETCHT0 2048(CX)(R9*4)
+	VMOVUPS    (CX)(R9*4), Y1
+	VADDPS     (DX)(R9*4), Y1, Y1
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    Y1, (BX)(R9*4)
+	ADDQ       $0x08, R9
+	CMPQ       R9, DI
+	JL         l26
 
 l25:
 	CMPQ       R9, SI
 	JGE        l27
+	PREFETCHT0 2048(CX)(R9*4)
 	VMOVUPS    (CX)(R9*4), Y1
 	VADDPS     (DX)(R9*4), Y1, Y1
+	PREFETCHT0 2048(BX)(R9*4)
 	VMASKMOVPS Y1, Y0, (BX)(R9*4)
 
 l27:
@@ -2972,16 +3033,18 @@ l19:
 	MOVQ (AX), R10
 
 l29:
-	VMOVUPS (BX)(R9*4), Y1
-	TESTQ   $0x00000001, CX
-	JZ      l30
-	VADDPS  (DX)(R9*4), Y1, Y1
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y1
+	TESTQ      $0x00000001, CX
+	JZ         l30
+	VADDPS     (DX)(R9*4), Y1, Y1
 
 l30:
-	TESTQ   $0x00000002, CX
-	JZ      l31
-	VMOVUPS (DI)(R9*4), Y2
-	VADDPS  Y2, Y1, Y1
+	TESTQ      $0x00000002, CX
+	JZ         l31
+	PREFETCHT0 2048(DI)(R9*4)
+	VMOVUPS    (DI)(R9*4), Y2
+	VADDPS     Y2, Y1, Y1
 
 l31:
 	TESTQ  $0x00000004, CX
@@ -2989,20 +3052,22 @@ l31:
 	VMAXPS Y1, Y0, Y1
 
 l32:
-	TESTQ   $0x00000008, CX
-	JZ      l33
-	VMOVUPS (R8)(R9*4), Y2
-	VCMPPS  $0x16, Y0, Y2, Y2
-	VANDPS  Y2, Y1, Y1
+	TESTQ      $0x00000008, CX
+	JZ         l33
+	PREFETCHT0 2048(R8)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y2
+	VCMPPS     $0x16, Y0, Y2, Y2
+	VANDPS     Y2, Y1, Y1
 
 l33:
-	VMOVUPS Y1, (SI)(R9*4)
-	ADDQ    24(AX), BX
-	ADDQ    40(AX), SI
-	ADDQ    56(AX), DI
-	ADDQ    72(AX), R8
-	DECQ    R10
-	JNZ     l29
+	PREFETCHT0 2048(SI)(R9*4)
+	VMOVUPS    Y1, (SI)(R9*4)
+	ADDQ       24(AX), BX
+	ADDQ       40(AX), SI
+	ADDQ       56(AX), DI
+	ADDQ       72(AX), R8
+	DECQ       R10
+	JNZ        l29
 	VZEROUPPER
 	RET
 
@@ -3022,16 +3087,18 @@ l28:
 	MOVQ         (AX), R10
 
 l35:
-	VMOVUPS (BX)(R9*4), Y2
-	TESTQ   $0x00000001, CX
-	JZ      l36
-	VADDPS  (DX)(R9*4), Y2, Y2
+	PREFETCHT0 2048(BX)(R9*4)
+	VMOVUPS    (BX)(R9*4), Y2
+	TESTQ      $0x00000001, CX
+	JZ         l36
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l36:
-	TESTQ   $0x00000002, CX
-	JZ      l37
-	VMOVUPS (DI)(R9*4), Y3
-	VADDPS  Y3, Y2, Y2
+	TESTQ      $0x00000002, CX
+	JZ         l37
+	PREFETCHT0 2048(DI)(R9*4)
+	VMOVUPS    (DI)(R9*4), Y3
+	VADDPS     Y3, Y2, Y2
 
 l37:
 	TESTQ  $0x00000004, CX
@@ -3039,13 +3106,15 @@ l37:
 	VMAXPS Y2, Y0, Y2
 
 l38:
-	TESTQ   $0x00000008, CX
-	JZ      l39
-	VMOVUPS (R8)(R9*4), Y3
-	VCMPPS  $0x16, Y0, Y3, Y3
-	VANDPS  Y3, Y2, Y2
+	TESTQ      $0x00000008, CX
+	JZ         l39
+	PREFETCHT0 2048(R8)(R9*4)
+	VMOVUPS    (R8)(R9*4), Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VANDPS     Y3, Y2, Y2
 
 l39:
+	PREFETCHT0 2048(SI)(R9*4)
 	VMASKMOVPS Y2, Y1, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
@@ -3065,16 +3134,18 @@ l40:
 	JGE  l41
 
 l42:
-	VMOVUPS (BX)(R12*4), Y2
-	TESTQ   $0x00000001, CX
-	JZ      l43
-	VADDPS  (DX)(R12*4), Y2, Y2
+	PREFETCHT0 2048(BX)(R12*4)
+	VMOVUPS    (BX)(R12*4), Y2
+	TESTQ      $0x00000001, CX
+	JZ         l43
+	VADDPS     (DX)(R12*4), Y2, Y2
 
 l43:
-	TESTQ   $0x00000002, CX
-	JZ      l44
-	VMOVUPS (DI)(R12*4), Y3
-	VADDPS  Y3, Y2, Y2
+	TESTQ      $0x00000002, CX
+	JZ         l44
+	PREFETCHT0 2048(DI)(R12*4)
+	VMOVUPS    (DI)(R12*4), Y3
+	VADDPS     Y3, Y2, Y2
 
 l44:
 	TESTQ  $0x00000004, CX
@@ -3082,31 +3153,35 @@ l44:
 	VMAXPS Y2, Y0, Y2
 
 l45:
-	TESTQ   $0x00000008, CX
-	JZ      l46
-	VMOVUPS (R8)(R12*4), Y3
-	VCMPPS  $0x16, Y0, Y3, Y3
-	VANDPS  Y3, Y2, Y2
+	TESTQ      $0x00000008, CX
+	JZ         l46
+	PREFETCHT0 2048(R8)(R12*4)
+	VMOVUPS    (R8)(R12*4), Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VANDPS     Y3, Y2, Y2
 
 l46:
-	VMOVUPS Y2, (SI)(R12*4)
-	ADDQ    $0x08, R12
-	CMPQ    R12, R10
-	JL      l42
+	PREFETCHT0 2048(SI)(R12*4)
+	VMOVUPS    Y2, (SI)(R12*4)
+	ADDQ       $0x08, R12
+	CMPQ       R12, R10
+	JL         l42
 
 l41:
-	CMPQ    R12, R9
-	JGE     l47
-	VMOVUPS (BX)(R12*4), Y2
-	TESTQ   $0x00000001, CX
-	JZ      l48
-	VADDPS  (DX)(R12*4), Y2, Y2
+	CMPQ       R12, R9
+	JGE        l47
+	PREFETCHT0 2048(BX)(R12*4)
+	VMOVUPS    (BX)(R12*4), Y2
+	TESTQ      $0x00000001, CX
+	JZ         l48
+	VADDPS     (DX)(R12*4), Y2, Y2
 
 l48:
-	TESTQ   $0x00000002, CX
-	JZ      l49
-	VMOVUPS (DI)(R12*4), Y3
-	VADDPS  Y3, Y2, Y2
+	TESTQ      $0x00000002, CX
+	JZ         l49
+	PREFETCHT0 2048(DI)(R12*4)
+	VMOVUPS    (DI)(R12*4), Y3
+	VADDPS     Y3, Y2, Y2
 
 l49:
 	TESTQ  $0x00000004, CX
@@ -3114,13 +3189,15 @@ l49:
 	VMAXPS Y2, Y0, Y2
 
 l50:
-	TESTQ   $0x00000008, CX
-	JZ      l51
-	VMOVUPS (R8)(R12*4), Y3
-	VCMPPS  $0x16, Y0, Y3, Y3
-	VANDPS  Y3, Y2, Y2
+	TESTQ      $0x00000008, CX
+	JZ         l51
+	PREFETCHT0 2048(R8)(R12*4)
+	VMOVUPS    (R8)(R12*4), Y3
+	VCMPPS     $0x16, Y0, Y3, Y3
+	VANDPS     Y3, Y2, Y2
 
 l51:
+	PREFETCHT0 2048(SI)(R12*4)
 	VMASKMOVPS Y2, Y1, (SI)(R12*4)
 
 l47:
@@ -3144,7 +3221,7 @@ DATA table12<>+28(SB)/4, $0x00000007
 GLOBL table12<>(SB), RODATA|NOPTR, $32
 
 // func rowsNormalizeF32AVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowsNormalizeF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS 124(AX), Y0
@@ -3161,11 +3238,13 @@ TEXT ·rowsNormalizeF32AVX2(SB), $0-8
 	MOVQ         (AX), R9
 
 l2:
+	PREFETCHT0  2048(SI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y1
 	VSUBPS      (CX)(R8*4), Y1, Y1
 	VMOVUPS     (BX)(R8*4), Y2
 	VFMADD231PS (DX)(R8*4), Y1, Y2
 	VMAXPS      Y2, Y0, Y1
+	PREFETCHT0  2048(DI)(R8*4)
 	VMOVUPS     Y1, (DI)(R8*4)
 	ADDQ        24(AX), SI
 	ADDQ        40(AX), DI
@@ -3190,11 +3269,13 @@ l1:
 	MOVQ         (AX), R9
 
 l4:
+	PREFETCHT0  2048(SI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y2
 	VSUBPS      (CX)(R8*4), Y2, Y2
 	VMOVUPS     (BX)(R8*4), Y3
 	VFMADD231PS (DX)(R8*4), Y2, Y3
 	VMAXPS      Y3, Y0, Y2
+	PREFETCHT0  2048(DI)(R8*4)
 	VMASKMOVPS  Y2, Y1, (DI)(R8*4)
 	ADDQ        24(AX), SI
 	ADDQ        40(AX), DI
@@ -3212,11 +3293,13 @@ l5:
 	JGE  l6
 
 l7:
+	PREFETCHT0  2048(SI)(R11*4)
 	VMOVUPS     (SI)(R11*4), Y2
 	VSUBPS      (CX)(R11*4), Y2, Y2
 	VMOVUPS     (BX)(R11*4), Y3
 	VFMADD231PS (DX)(R11*4), Y2, Y3
 	VMAXPS      Y3, Y0, Y2
+	PREFETCHT0  2048(DI)(R11*4)
 	VMOVUPS     Y2, (DI)(R11*4)
 	ADDQ        $0x08, R11
 	CMPQ        R11, R9
@@ -3225,11 +3308,13 @@ l7:
 l6:
 	CMPQ        R11, R8
 	JGE         l8
+	PREFETCHT0  2048(SI)(R11*4)
 	VMOVUPS     (SI)(R11*4), Y2
 	VSUBPS      (CX)(R11*4), Y2, Y2
 	VMOVUPS     (BX)(R11*4), Y3
 	VFMADD231PS (DX)(R11*4), Y2, Y3
 	VMAXPS      Y3, Y0, Y2
+	PREFETCHT0  2048(DI)(R11*4)
 	VMASKMOVPS  Y2, Y1, (DI)(R11*4)
 
 l8:
@@ -3241,7 +3326,7 @@ l8:
 	RET
 
 // func rowsNormGradF32AVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowsNormGradF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS 124(AX), Y0
@@ -3263,10 +3348,12 @@ TEXT ·rowsNormGradF32AVX2(SB), $0-8
 	MOVQ         (AX), R12
 
 l2:
+	PREFETCHT0  2048(R8)(R11*4)
 	VMOVUPS     (R8)(R11*4), Y1
 	VSUBPS      (CX)(R11*4), Y1, Y1
 	VMOVUPS     (BX)(R11*4), Y2
 	VFMADD231PS (DX)(R11*4), Y1, Y2
+	PREFETCHT0  2048(R10)(R11*4)
 	VMOVUPS     (R10)(R11*4), Y3
 	VCMPPS      $0x16, Y0, Y2, Y2
 	VANDPS      Y2, Y3, Y3
@@ -3274,6 +3361,7 @@ l2:
 	VFMADD231PS (SI)(R11*4), Y1, Y2
 	VMOVUPS     Y2, Y1
 	VFMADD231PS (DX)(R11*4), Y3, Y1
+	PREFETCHT0  2048(R9)(R11*4)
 	VMOVUPS     Y1, (R9)(R11*4)
 	ADDQ        24(AX), R8
 	ADDQ        40(AX), R9
@@ -3299,10 +3387,12 @@ l1:
 	MOVQ         (AX), R12
 
 l4:
+	PREFETCHT0  2048(R8)(R11*4)
 	VMOVUPS     (R8)(R11*4), Y2
 	VSUBPS      (CX)(R11*4), Y2, Y2
 	VMOVUPS     (BX)(R11*4), Y3
 	VFMADD231PS (DX)(R11*4), Y2, Y3
+	PREFETCHT0  2048(R10)(R11*4)
 	VMOVUPS     (R10)(R11*4), Y4
 	VCMPPS      $0x16, Y0, Y3, Y3
 	VANDPS      Y3, Y4, Y4
@@ -3310,6 +3400,7 @@ l4:
 	VFMADD231PS (SI)(R11*4), Y2, Y3
 	VMOVUPS     Y3, Y2
 	VFMADD231PS (DX)(R11*4), Y4, Y2
+	PREFETCHT0  2048(R9)(R11*4)
 	VMASKMOVPS  Y2, Y1, (R9)(R11*4)
 	ADDQ        24(AX), R8
 	ADDQ        40(AX), R9
@@ -3328,10 +3419,12 @@ l5:
 	JGE  l6
 
 l7:
+	PREFETCHT0  2048(R8)(R14*4)
 	VMOVUPS     (R8)(R14*4), Y2
 	VSUBPS      (CX)(R14*4), Y2, Y2
 	VMOVUPS     (BX)(R14*4), Y3
 	VFMADD231PS (DX)(R14*4), Y2, Y3
+	PREFETCHT0  2048(R10)(R14*4)
 	VMOVUPS     (R10)(R14*4), Y4
 	VCMPPS      $0x16, Y0, Y3, Y3
 	VANDPS      Y3, Y4, Y4
@@ -3339,6 +3432,7 @@ l7:
 	VFMADD231PS (SI)(R14*4), Y2, Y3
 	VMOVUPS     Y3, Y2
 	VFMADD231PS (DX)(R14*4), Y4, Y2
+	PREFETCHT0  2048(R9)(R14*4)
 	VMOVUPS     Y2, (R9)(R14*4)
 	ADDQ        $0x08, R14
 	CMPQ        R14, R12
@@ -3347,10 +3441,12 @@ l7:
 l6:
 	CMPQ        R14, R11
 	JGE         l8
+	PREFETCHT0  2048(R8)(R14*4)
 	VMOVUPS     (R8)(R14*4), Y2
 	VSUBPS      (CX)(R14*4), Y2, Y2
 	VMOVUPS     (BX)(R14*4), Y3
 	VFMADD231PS (DX)(R14*4), Y2, Y3
+	PREFETCHT0  2048(R10)(R14*4)
 	VMOVUPS     (R10)(R14*4), Y4
 	VCMPPS      $0x16, Y0, Y3, Y3
 	VANDPS      Y3, Y4, Y4
@@ -3358,6 +3454,7 @@ l6:
 	VFMADD231PS (SI)(R14*4), Y2, Y3
 	VMOVUPS     Y3, Y2
 	VFMADD231PS (DX)(R14*4), Y4, Y2
+	PREFETCHT0  2048(R9)(R14*4)
 	VMASKMOVPS  Y2, Y1, (R9)(R14*4)
 
 l8:
@@ -3370,7 +3467,7 @@ l8:
 	RET
 
 // func rowsMomentsF32AVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowsMomentsF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	MOVQ         8(AX), CX
@@ -3397,10 +3494,12 @@ l2:
 	JGE    l3
 
 l4:
+	PREFETCHT0  2048(SI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), SI
+	PREFETCHT0  2048(SI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Y4
 	VADDPS      Y4, Y2, Y2
 	VFMADD231PS Y4, Y4, Y3
@@ -3412,6 +3511,7 @@ l4:
 l3:
 	TESTQ       $0x00000001, (AX)
 	JZ          l5
+	PREFETCHT0  2048(SI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
@@ -3454,10 +3554,12 @@ l1:
 	JGE    l7
 
 l8:
+	PREFETCHT0  2048(CX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), CX
+	PREFETCHT0  2048(CX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Y4
 	VADDPS      Y4, Y2, Y2
 	VFMADD231PS Y4, Y4, Y3
@@ -3469,6 +3571,7 @@ l8:
 l7:
 	TESTQ       $0x00000001, (AX)
 	JZ          l9
+	PREFETCHT0  2048(CX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
@@ -3500,7 +3603,7 @@ l6:
 	RET
 
 // func rowsNormGradSumsF32AVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowsNormGradSumsF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS 124(AX), Y0
@@ -3534,10 +3637,12 @@ l2:
 	JGE    l3
 
 l4:
+	PREFETCHT0  2048(R9)(R8*4)
 	VMOVUPS     (R9)(R8*4), Y5
 	VSUBPS      (CX)(R8*4), Y5, Y5
 	VMOVUPS     (BX)(R8*4), Y6
 	VFMADD231PS (DX)(R8*4), Y5, Y6
+	PREFETCHT0  2048(R10)(R8*4)
 	VMOVUPS     (R10)(R8*4), Y7
 	VCMPPS      $0x16, Y0, Y6, Y6
 	VANDPS      Y6, Y7, Y7
@@ -3545,10 +3650,12 @@ l4:
 	VFMADD231PS Y7, Y5, Y2
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
+	PREFETCHT0  2048(R9)(R8*4)
 	VMOVUPS     (R9)(R8*4), Y5
 	VSUBPS      (CX)(R8*4), Y5, Y5
 	VMOVUPS     (BX)(R8*4), Y6
 	VFMADD231PS (DX)(R8*4), Y5, Y6
+	PREFETCHT0  2048(R10)(R8*4)
 	VMOVUPS     (R10)(R8*4), Y7
 	VCMPPS      $0x16, Y0, Y6, Y6
 	VANDPS      Y6, Y7, Y7
@@ -3563,10 +3670,12 @@ l4:
 l3:
 	TESTQ       $0x00000001, (AX)
 	JZ          l5
+	PREFETCHT0  2048(R9)(R8*4)
 	VMOVUPS     (R9)(R8*4), Y5
 	VSUBPS      (CX)(R8*4), Y5, Y5
 	VMOVUPS     (BX)(R8*4), Y6
 	VFMADD231PS (DX)(R8*4), Y5, Y6
+	PREFETCHT0  2048(R10)(R8*4)
 	VMOVUPS     (R10)(R8*4), Y7
 	VCMPPS      $0x16, Y0, Y6, Y6
 	VANDPS      Y6, Y7, Y7
@@ -3613,10 +3722,12 @@ l1:
 	JGE    l7
 
 l8:
+	PREFETCHT0  2048(SI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y5
 	VSUBPS      (CX)(R8*4), Y5, Y5
 	VMOVUPS     (BX)(R8*4), Y6
 	VFMADD231PS (DX)(R8*4), Y5, Y6
+	PREFETCHT0  2048(DI)(R8*4)
 	VMOVUPS     (DI)(R8*4), Y7
 	VCMPPS      $0x16, Y0, Y6, Y6
 	VANDPS      Y6, Y7, Y7
@@ -3624,10 +3735,12 @@ l8:
 	VFMADD231PS Y7, Y5, Y2
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
+	PREFETCHT0  2048(SI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y5
 	VSUBPS      (CX)(R8*4), Y5, Y5
 	VMOVUPS     (BX)(R8*4), Y6
 	VFMADD231PS (DX)(R8*4), Y5, Y6
+	PREFETCHT0  2048(DI)(R8*4)
 	VMOVUPS     (DI)(R8*4), Y7
 	VCMPPS      $0x16, Y0, Y6, Y6
 	VANDPS      Y6, Y7, Y7
@@ -3642,10 +3755,12 @@ l8:
 l7:
 	TESTQ       $0x00000001, (AX)
 	JZ          l9
+	PREFETCHT0  2048(SI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y5
 	VSUBPS      (CX)(R8*4), Y5, Y5
 	VMOVUPS     (BX)(R8*4), Y6
 	VFMADD231PS (DX)(R8*4), Y5, Y6
+	PREFETCHT0  2048(DI)(R8*4)
 	VMOVUPS     (DI)(R8*4), Y7
 	VCMPPS      $0x16, Y0, Y6, Y0
 	VANDPS      Y0, Y7, Y7
@@ -3680,7 +3795,7 @@ l6:
 	RET
 
 // func rowsResidualF32AVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowsResidualF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	MOVQ         112(AX), CX
@@ -3711,13 +3826,16 @@ l2:
 	JGE    l3
 
 l4:
-	VMOVUPS (DI)(SI*4), Y6
-	VMOVUPS (R9)(SI*4), Y7
-	VSUBPS  Y7, Y6, Y6
-	TESTQ   $0x00000010, CX
-	JZ      l5
-	VMULPS  Y0, Y6, Y7
-	VMOVUPS Y7, (R8)(SI*4)
+	PREFETCHT0 2048(DI)(SI*4)
+	VMOVUPS    (DI)(SI*4), Y6
+	PREFETCHT0 2048(R9)(SI*4)
+	VMOVUPS    (R9)(SI*4), Y7
+	VSUBPS     Y7, Y6, Y6
+	TESTQ      $0x00000010, CX
+	JZ         l5
+	VMULPS     Y0, Y6, Y7
+	PREFETCHT0 2048(R8)(SI*4)
+	VMOVUPS    Y7, (R8)(SI*4)
 
 l5:
 	VADDPS      Y6, Y2, Y2
@@ -3725,12 +3843,15 @@ l5:
 	ADDQ        24(AX), DI
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
+	PREFETCHT0  2048(DI)(SI*4)
 	VMOVUPS     (DI)(SI*4), Y6
+	PREFETCHT0  2048(R9)(SI*4)
 	VMOVUPS     (R9)(SI*4), Y7
 	VSUBPS      Y7, Y6, Y6
 	TESTQ       $0x00000010, CX
 	JZ          l6
 	VMULPS      Y0, Y6, Y7
+	PREFETCHT0  2048(R8)(SI*4)
 	VMOVUPS     Y7, (R8)(SI*4)
 
 l6:
@@ -3744,15 +3865,18 @@ l6:
 	JL          l4
 
 l3:
-	TESTQ   $0x00000001, (AX)
-	JZ      l7
-	VMOVUPS (DI)(SI*4), Y6
-	VMOVUPS (R9)(SI*4), Y7
-	VSUBPS  Y7, Y6, Y6
-	TESTQ   $0x00000010, CX
-	JZ      l8
-	VMULPS  Y0, Y6, Y7
-	VMOVUPS Y7, (R8)(SI*4)
+	TESTQ      $0x00000001, (AX)
+	JZ         l7
+	PREFETCHT0 2048(DI)(SI*4)
+	VMOVUPS    (DI)(SI*4), Y6
+	PREFETCHT0 2048(R9)(SI*4)
+	VMOVUPS    (R9)(SI*4), Y7
+	VSUBPS     Y7, Y6, Y6
+	TESTQ      $0x00000010, CX
+	JZ         l8
+	VMULPS     Y0, Y6, Y7
+	PREFETCHT0 2048(R8)(SI*4)
+	VMOVUPS    Y7, (R8)(SI*4)
 
 l8:
 	VADDPS      Y6, Y2, Y2
@@ -3800,12 +3924,15 @@ l1:
 	JGE    l10
 
 l11:
+	PREFETCHT0 2048(DX)(SI*4)
 	VMOVUPS    (DX)(SI*4), Y6
+	PREFETCHT0 2048(DI)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y7
 	VSUBPS     Y7, Y6, Y6
 	TESTQ      $0x00000010, CX
 	JZ         l12
 	VMULPS     Y0, Y6, Y7
+	PREFETCHT0 2048(BX)(SI*4)
 	VMASKMOVPS Y7, Y1, (BX)(SI*4)
 
 l12:
@@ -3814,12 +3941,15 @@ l12:
 	ADDQ        24(AX), DX
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
+	PREFETCHT0  2048(DX)(SI*4)
 	VMOVUPS     (DX)(SI*4), Y6
+	PREFETCHT0  2048(DI)(SI*4)
 	VMOVUPS     (DI)(SI*4), Y7
 	VSUBPS      Y7, Y6, Y6
 	TESTQ       $0x00000010, CX
 	JZ          l13
 	VMULPS      Y0, Y6, Y7
+	PREFETCHT0  2048(BX)(SI*4)
 	VMASKMOVPS  Y7, Y1, (BX)(SI*4)
 
 l13:
@@ -3835,12 +3965,15 @@ l13:
 l10:
 	TESTQ      $0x00000001, (AX)
 	JZ         l14
+	PREFETCHT0 2048(DX)(SI*4)
 	VMOVUPS    (DX)(SI*4), Y6
+	PREFETCHT0 2048(DI)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y7
 	VSUBPS     Y7, Y6, Y6
 	TESTQ      $0x00000010, CX
 	JZ         l15
 	VMULPS     Y0, Y6, Y0
+	PREFETCHT0 2048(BX)(SI*4)
 	VMASKMOVPS Y0, Y1, (BX)(SI*4)
 
 l15:
@@ -3876,7 +4009,7 @@ l9:
 	RET
 
 // func rowsRouteF32AVX2(args *byte)
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·rowsRouteF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	MOVQ         112(AX), CX
@@ -3891,12 +4024,13 @@ TEXT ·rowsRouteF32AVX2(SB), $0-8
 	MOVQ         (AX), R8
 
 l2:
-	VMOVUPS   (DX)(DI*4), Y2
-	TESTQ     $0x00000020, CX
-	JZ        l3
-	VPMOVZXWD (SI)(DI*2), Y3
-	VPCMPEQD  Y1, Y3, Y3
-	VANDPS    Y3, Y2, Y2
+	PREFETCHT0 2048(DX)(DI*4)
+	VMOVUPS    (DX)(DI*4), Y2
+	TESTQ      $0x00000020, CX
+	JZ         l3
+	VPMOVZXWD  (SI)(DI*2), Y3
+	VPCMPEQD   Y1, Y3, Y3
+	VANDPS     Y3, Y2, Y2
 
 l3:
 	VMOVUPS     (BX)(DI*4), Y3
@@ -3926,12 +4060,13 @@ l1:
 	MOVQ         (AX), R8
 
 l5:
-	VMOVUPS   (DX)(DI*4), Y2
-	TESTQ     $0x00000020, CX
-	JZ        l6
-	VPMOVZXWD (SI)(DI*2), Y3
-	VPCMPEQD  Y1, Y3, Y3
-	VANDPS    Y3, Y2, Y2
+	PREFETCHT0 2048(DX)(DI*4)
+	VMOVUPS    (DX)(DI*4), Y2
+	TESTQ      $0x00000020, CX
+	JZ         l6
+	VPMOVZXWD  (SI)(DI*2), Y3
+	VPCMPEQD   Y1, Y3, Y3
+	VANDPS     Y3, Y2, Y2
 
 l6:
 	VMOVUPS     (BX)(DI*4), Y3
@@ -3954,12 +4089,13 @@ l7:
 	JGE  l8
 
 l9:
-	VMOVUPS   (DX)(R10*4), Y2
-	TESTQ     $0x00000020, CX
-	JZ        l10
-	VPMOVZXWD (SI)(R10*2), Y3
-	VPCMPEQD  Y1, Y3, Y3
-	VANDPS    Y3, Y2, Y2
+	PREFETCHT0 2048(DX)(R10*4)
+	VMOVUPS    (DX)(R10*4), Y2
+	TESTQ      $0x00000020, CX
+	JZ         l10
+	VPMOVZXWD  (SI)(R10*2), Y3
+	VPCMPEQD   Y1, Y3, Y3
+	VANDPS     Y3, Y2, Y2
 
 l10:
 	VMOVUPS     (BX)(R10*4), Y3
@@ -3970,14 +4106,15 @@ l10:
 	JL          l9
 
 l8:
-	CMPQ      R10, DI
-	JGE       l11
-	VMOVUPS   (DX)(R10*4), Y2
-	TESTQ     $0x00000020, CX
-	JZ        l12
-	VPMOVZXWD (SI)(R10*2), Y3
-	VPCMPEQD  Y1, Y3, Y3
-	VANDPS    Y3, Y2, Y2
+	CMPQ       R10, DI
+	JGE        l11
+	PREFETCHT0 2048(DX)(R10*4)
+	VMOVUPS    (DX)(R10*4), Y2
+	TESTQ      $0x00000020, CX
+	JZ         l12
+	VPMOVZXWD  (SI)(R10*2), Y3
+	VPCMPEQD   Y1, Y3, Y3
+	VANDPS     Y3, Y2, Y2
 
 l12:
 	VMOVUPS     (BX)(R10*4), Y3
@@ -3994,7 +4131,7 @@ l11:
 	RET
 
 // func rowsMaxPoolF32AVX2(args *byte)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·rowsMaxPoolF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS table13<>+0(SB), Y0
@@ -4030,6 +4167,7 @@ l4:
 	MOVQ 88(AX), R13
 
 l5:
+	PREFETCHT0   2048(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Y6
 	VCMPPS       $0x1e, Y3, Y6, Y7
 	VBLENDVPS    Y7, Y5, Y4, Y4
@@ -4065,6 +4203,7 @@ l7:
 	MOVQ 88(AX), R13
 
 l8:
+	PREFETCHT0   2048(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Y6
 	VCMPPS       $0x1e, Y3, Y6, Y7
 	VBLENDVPS    Y7, Y5, Y4, Y4
@@ -4099,7 +4238,7 @@ DATA table14<>+0(SB)/4, $0xff800000
 GLOBL table14<>(SB), RODATA|NOPTR, $4
 
 // func rowsAveragePoolF32AVX2(args *byte)
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·rowsAveragePoolF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS 96(AX), Y0
@@ -4132,19 +4271,20 @@ l4:
 	MOVQ 88(AX), R13
 
 l5:
-	VMOVUPS (R12)(R9*4), Y3
-	VADDPS  Y3, Y2, Y2
-	ADDQ    16(AX), R12
-	DECQ    R13
-	JNZ     l5
-	ADDQ    8(AX), R10
-	DECQ    R11
-	JNZ     l4
-	VMULPS  Y0, Y2, Y2
-	VMOVUPS Y2, (SI)(R9*4)
-	ADDQ    $0x08, R9
-	CMPQ    R9, DX
-	JL      l3
+	PREFETCHT0 2048(R12)(R9*4)
+	VMOVUPS    (R12)(R9*4), Y3
+	VADDPS     Y3, Y2, Y2
+	ADDQ       16(AX), R12
+	DECQ       R13
+	JNZ        l5
+	ADDQ       8(AX), R10
+	DECQ       R11
+	JNZ        l4
+	VMULPS     Y0, Y2, Y2
+	VMOVUPS    Y2, (SI)(R9*4)
+	ADDQ       $0x08, R9
+	CMPQ       R9, DX
+	JL         l3
 
 l2:
 	CMPQ   R9, CX
@@ -4158,6 +4298,7 @@ l7:
 	MOVQ 88(AX), R13
 
 l8:
+	PREFETCHT0 2048(R12)(R9*4)
 	VMOVUPS    (R12)(R9*4), Y3
 	VADDPS     Y3, Y2, Y2
 	ADDQ       16(AX), R12
