@@ -116,6 +116,8 @@ func TestBlockedLayers(t *testing.T) {
 		{Input: kernels.Shape{N: 1, H: 5, W: 7, C: 290}, Outputs: 282, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.Sums},
 		{Input: kernels.Shape{N: 1, H: 4, W: 5, C: 1100}, Outputs: 22, Window: kernels.Square(3, 1, 1), Options: cases.Gate},
 		{Input: kernels.Shape{N: 5, H: 100, W: 102, C: 6}, Outputs: 8, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 2, H: 9, W: 35, C: 13}, Outputs: 5, Window: kernels.Square(3, 1, 0), Options: cases.Bias | cases.ReLU | cases.Sliced},
+		{Input: kernels.Shape{N: 3, H: 6, W: 67, C: 5}, Outputs: 11, Window: kernels.Square(3, 1, 2), Options: cases.Sums | cases.AddInPlace | cases.Gate},
 		{Input: kernels.Shape{N: 2, H: 33, W: 37, C: 34}, Outputs: 40, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.AddInPlace},
 		{Input: kernels.Shape{N: 70, H: 29, W: 26, C: 2}, Outputs: 3, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.Sums},
 		{Input: kernels.Shape{N: 1, H: 18, W: 20, C: 138}, Outputs: 270, Window: kernels.Square(2, 2, 0), Options: cases.Bias | cases.Sums},

@@ -45,6 +45,12 @@ func (c *cells) inputs(of span) span {
 	return span{of.from*c.step - c.lead, (of.to-1)*c.step - c.lead + c.taps}
 }
 
+// next returns the pixels of x, in image n, that the band after this one adds.
+func (c *cells) next(x *view, n int, band span) span {
+	from := c.inputs(band).to
+	return span{x.pixel(n, from, 0), x.pixel(n, from+band.len()*c.step, 0)}
+}
+
 func (c *cells) output(cell, phase int) int { return cell*c.phases + phase - c.shift }
 
 // having returns the cells in which a phase is one of the outputs.

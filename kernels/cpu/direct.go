@@ -127,6 +127,8 @@ func (d *direct) run(w *worker, task int) {
 		n, band := bands.from/d.bands.parts, d.bands.part(bands.from%d.bands.parts)
 		w.stage(micro.Grid{At: w.ptr(d.staged, 0), Row: d.rowBytes, Col: d.x.C * d.dtype.Size()}, d.dtype, d.x,
 			patch{n, d.rows.inputs(band), d.inputs, span{0, d.x.C}})
+		w.expect(0, d.x, d.rows.next(d.x, n, band), d.x.C)
+		d.y.expect(w, span{d.y.pixel(n, d.rows.output(band.from, 0), 0), d.y.pixel(n, d.rows.output(band.to, 0), 0)}, columns.len()*d.y.C/d.columns)
 		for panel := range columns.by(d.panel).each {
 			d.multiply(w, band.len()*d.cols.count, panel)
 			d.scatter(w, part, n, band, panel)

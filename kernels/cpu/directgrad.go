@@ -71,6 +71,8 @@ func (d *directGrad) run(w *worker, task int) {
 			w.pair(dy.At, dy.At, 1, depth*dy.Row, depth*dy.Row)
 		}
 		bias.add(w, part, d.dy, pixels, 1)
+		w.expect(0, d.x, d.rows.next(d.x, n, band), inputs.len())
+		w.expect(1, d.dy, span{pixels.pixel + pixels.count, pixels.pixel + 2*pixels.count}, outputs.len())
 		for panel := range (span{0, columns}).by(d.panel).each {
 			w.gemm = micro.Gemm{
 				A: dy.At, Rows: &d.table[0], AStep: dy.Col, ASegment: dy.Row,

@@ -47,3 +47,13 @@ func (o *output) write(w *worker, to run, step int, src micro.Strided, from kern
 	r.Pixels, r.Channels, r.Flags = to.count, to.channels.len(), o.flags
 	w.set.Move[from][o.dtype](r)
 }
+
+// expect announces some pixels of the output and of the epilogue's operand.
+func (o *output) expect(w *worker, pixels span, channels int) {
+	w.expect(1, o.view, pixels, channels)
+	if o.gate.present() {
+		w.expect(2, o.gate, pixels, channels)
+	} else {
+		w.expect(2, o.add, pixels, channels)
+	}
+}

@@ -65,11 +65,12 @@ func (r *planarReader) read(w *worker, dst micro.Grid, tiles span) {
 type planar struct {
 	*winograd
 	reader *planarReader
+	planes slot // the outputs, before they are turned into pixels
 }
 
 func (p *planner) planar(c *convolution) {
 	algorithm, lanes := &p.set.Winograd[kernels.F32], p.set.Lanes
-	g := planar{winograd: p.newWinograd(c, algorithm, kernels.F32)}
+	g := &planar{winograd: p.newWinograd(c, algorithm, kernels.F32)}
 	top, left := c.padding()
 	g.reader = p.planarReader(tileReader{tiling: ribbonTiling(c.y.Shape, left), x: c.x, kernel: algorithm.Input, top: top, left: left, halo: 2})
 	g.depth, g.block = c.x.C, lanes*min(3, len(p.set.TileRows))
@@ -80,18 +81,20 @@ func (p *planner) planar(c *convolution) {
 	g.table = rowTable(c.y.C, func(k int) int { return k/g.panel*g.u.size + k%g.panel*4 })
 	g.ownV, g.ownM = p.slot(g.v.size), p.slot(g.m.size)
 	g.results = p.slot(lanes * 4 * 4 * c.y.C)
-	g.ownU = p.slot(micro.TileHeight * padded(4*c.y.C*4*lanes))
+	g.planes = p.slot(micro.TileHeight * padded(4*c.y.C*4*lanes))
 	g.share(p)
 	c.sumIn(p, g.tasks.parts)
 	p.parallel(g.tasks.parts, g.run)
 }
 
-func (g planar) run(w *worker, part int) {
+func (g *planar) run(w *worker, part int) {
 	g.sums.reset(part, span{0, g.y.C})
 	for tiles := range g.tasks.part(part).by(g.block).each {
 		for vector := range tiles.by(w.set.Lanes).each {
 			g.reader.read(w, g.v.grid(w.ptr(g.ownV, 4*(vector.from-tiles.from))), vector)
 		}
+		g.reader.expect(w, 0, tiles, g.depth)
+		g.y.expect(w, g.reader.ahead(g.y.view, tiles, micro.TileHeight), g.y.C)
 		w.gemm = micro.Gemm{
 			A: g.packed.ptr(0), Rows: &g.table[0], AStep: g.u.row, ABatch: g.u.point,
 			B: w.ptr(g.ownV, 0), BStep: g.v.row, BBatch: g.v.point,
@@ -105,13 +108,13 @@ func (g planar) run(w *worker, part int) {
 }
 
 // write transforms a vector of tiles back and sends them to the output.
-func (g planar) write(w *worker, m unsafe.Pointer, part int, tiles span) {
+func (g *planar) write(w *worker, m unsafe.Pointer, part int, tiles span) {
 	vector, pixel := 4*w.set.Lanes, 4*g.y.C
-	planes := micro.Grid{At: w.ptr(g.ownU, 0), Row: padded(4 * g.y.C * vector), Col: g.y.C * vector, Next: vector}
+	planes := micro.Grid{At: w.ptr(g.planes, 0), Row: padded(4 * g.y.C * vector), Col: g.y.C * vector, Next: vector}
 	w.transform = micro.Transform{Src: g.m.grid(m), Dst: planes, Count: g.y.C, Vectors: 1, Group: 1}
 	g.algorithm.Output(&w.transform)
 	for row := range micro.TileHeight {
-		w.transpose(w.strided(g.results, 0, 4*pixel), w.strided(g.ownU, row*planes.Row, vector), 4*g.y.C, w.set.Lanes)
+		w.transpose(w.strided(g.results, 0, 4*pixel), w.strided(g.planes, row*planes.Row, vector), 4*g.y.C, w.set.Lanes)
 		for rest := tiles; rest.len() > 0; {
 			s := g.reader.first(rest, rest.len())
 			if rows, to := g.reader.covered(s, g.y.view, span{0, g.y.C}); row < rows && to.count > 0 {

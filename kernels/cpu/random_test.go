@@ -46,7 +46,7 @@ func drawLayer(t *rapid.T) cases.Layer {
 	switch anyOf(t, 0, 4, "kind") {
 	case 0, 1:
 		l.Window = kernels.Square(3, 1, anyOf(t, 0, 3, "pad"))
-		l.Input.H, l.Input.W = max(l.Input.H, 3), max(l.Input.W, 3)
+		l.Input.H, l.Input.W = max(l.Input.H, 3), anyOf(t, 3, 70, "width")
 	case 2:
 		l.Input.N, l.Input.H, l.Input.W = anyOf(t, 1, 70, "batch"), l.Window.Rows.Size, l.Window.Cols.Size
 		l.Window.Rows.Pad, l.Window.Cols.Pad = 0, 0
@@ -113,5 +113,16 @@ func TestRandomPools(t *testing.T) {
 		}
 		name := fmt.Sprint(x, y, p)
 		devices.require(t, cases.Case{Name: "Pool/" + name, Build: forward}, cases.Case{Name: "PoolGrad/" + name, Build: backward})
+	})
+}
+
+func TestRandomThinLayers(t *testing.T) {
+	devices := newChecker(t)
+	rapid.Check(t, func(t *rapid.T) {
+		l := cases.Layer{
+			Input:   kernels.Shape{N: anyOf(t, 1, 3, "batch"), H: anyOf(t, 3, 9, "height"), W: anyOf(t, 30, 70, "width"), C: anyOf(t, 1, 18, "inputs")},
+			Outputs: anyOf(t, 1, 13, "outputs"), Window: kernels.Square(3, 1, anyOf(t, 0, 3, "pad")), Options: cases.Bias | cases.Sums,
+		}
+		devices.require(t, l.Cases()...)
 	})
 }

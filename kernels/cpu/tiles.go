@@ -33,6 +33,22 @@ func (t *tiling) covered(s strip, y *view, channels span) (rows int, first run) 
 	return min(micro.TileHeight, y.H-s.h), run{y.pixel(s.n, s.h, s.w), min(s.count*t.width, y.W-s.w), channels}
 }
 
+// ahead returns the pixels of v to prefetch during some tiles. Over a row of
+// tiles they add up to the rows of pixels that start lead rows below it.
+func (t *tiling) ahead(v *view, tiles span, lead int) span {
+	position := func(tile int) int {
+		s := t.first(span{tile, tile + 1}, 1)
+		return v.pixel(s.n, lead, 0) + min(s.h*v.W+s.w*micro.TileHeight, v.H*v.W)
+	}
+	return span{position(tiles.from), position(tiles.to)}
+}
+
+// expect announces the inputs of the tiles that follow these.
+func (r *tileReader) expect(w *worker, stream int, tiles span, channels int) {
+	rows := kernels.CeilDiv(tiles.len(), r.across) * micro.TileHeight
+	w.expect(stream, r.x, r.ahead(r.x, tiles, rows+r.halo-r.top), channels)
+}
+
 // tileReader transforms the tiles of an activation.
 type tileReader struct {
 	tiling

@@ -60,9 +60,9 @@ func (p *planner) winograd(c *convolution) {
 	g.tileReader = p.tileReader(reader, g.depth)
 	g.u = newDomain(g.algorithm, g.words(g.depth), 4*g.panel)
 	g.v = newDomain(g.algorithm, g.block, p.vectors(g.depth)*g.dtype.Size())
-	g.m = newDomain(g.algorithm, max(kernels.RoundUp(g.block, 8), kernels.RoundUp(g.block, p.set.TileRows[g.panel/p.set.Lanes-1])), 4*g.group)
+	g.m = newDomain(g.algorithm, p.wholeTiles(g.block), 4*g.group)
 	g.table = evenRows(g.block, g.v.row)
-	g.strip = max(tune("strip", 16)<<10/(micro.TileHeight*g.width*4*g.group), 1)
+	g.strip = max(16<<10/(micro.TileHeight*g.width*4*g.group), 1)
 	g.ownV, g.results = p.slot(g.v.size), p.slot(micro.TileHeight*g.strip*g.width*4*g.group)
 	if g.shared {
 		g.ownM = p.slot(g.m.size)
@@ -82,19 +82,19 @@ func (g *winograd) arrange(p *planner, tiles int) {
 	weights := domain.points() * inputs * p.vectors(outputs) * g.dtype.Size()
 	g.shared = weights <= 1<<20 || weights <= 3<<20 && tiles > 64 || weights <= 10<<20 && tiles > 256
 	if g.shared {
-		g.depth, g.block = inputs, tune("blockS", tileRows)
-		if weights > tune("mid", 2<<20) {
-			g.block = tune("blockL", 2*tileRows)
+		g.depth, g.block = inputs, tileRows
+		if weights > 2<<20 {
+			g.block = 2 * tileRows
 		}
 		g.block = min(g.block, tiles)
 		g.tasks = into(tiles, min(g.block, tileRows), min(even(kernels.CeilDiv(tiles, g.block)), maxTasks))
 		g.outputs = into(outputs, g.group, kernels.CeilDiv(2*p.threads, g.tasks.parts))
 		return
 	}
-	g.depth = min(inputs, tune("depth", 64)*4/g.dtype.Size())
-	g.tasks = atMost(tiles, tileRows/4, tune("blockP", 216))
+	g.depth = min(inputs, 64*4/g.dtype.Size())
+	g.tasks = atMost(tiles, tileRows/4, 216)
 	g.block = g.tasks.largest()
-	groups := even(kernels.CeilDiv(outputs, tune("outs", 256)))
+	groups := even(kernels.CeilDiv(outputs, 256))
 	g.outputs = into(outputs, g.group, max(groups, kernels.CeilDiv(p.threads, g.tasks.parts)))
 }
 
@@ -145,6 +145,8 @@ func (g *winograd) run(w *worker, task int) {
 		for inputs := range (span{0, g.convolution.x.C}).by(g.depth).each {
 			g.v.writeTo(w, w.ptr(g.ownV, 0), g.depth)
 			g.read(w, tiles, inputs)
+			g.expect(w, 0, tiles, inputs.len())
+			g.y.expect(w, g.ahead(g.y.view, tiles, micro.TileHeight), outputs.len())
 			for group := range outputs.by(g.group).each {
 				u, m := w.ptr(g.ownU, 0), w.ptr(g.ownM, 0)
 				if g.shared {

@@ -27,7 +27,7 @@ func (p *planner) winogradGrad(op *gradient) {
 	g, tiles := &winogradGrad{gradient: op}, newTiling(op.dy.Shape, 4)
 	g.algorithm, g.dtype = p.algorithm(g.x, g.dy.C)
 	g.panel = p.panel(g.x.C)
-	g.inputs, g.outputs = atMost(g.x.C, g.panel, tune("gin", 128)), atMost(g.dy.C, p.set.Lanes, tune("gout", 128))
+	g.inputs, g.outputs = atMost(g.x.C, g.panel, 128), atMost(g.dy.C, p.set.Lanes, 128)
 	g.shares = g.divide(p, tiles.total, g.inputs.parts*g.outputs.parts)
 	inputs, outputs := g.inputs.largest(), g.outputs.largest()
 	g.block = atMost(g.shares.largest(), 1, 64).largest()
@@ -61,6 +61,8 @@ func (g *winogradGrad) run(w *worker, task int) {
 		}
 		g.v.writeTo(w, w.ptr(g.ownV, 0), g.panel)
 		g.readX.read(w, tiles, inputs)
+		g.readX.expect(w, 0, tiles, inputs.len())
+		g.readDY.expect(w, 1, tiles, outputs.len())
 		for panel := range (span{0, inputs.len()}).by(g.panel).each {
 			i := panel.from / g.panel
 			w.gemm = micro.Gemm{

@@ -14,6 +14,8 @@ type worker struct {
 	set    *micro.Set
 	memory unsafe.Pointer
 
+	soon [3]micro.Strided // see expect
+
 	rows      micro.Rows
 	gemm      micro.Gemm
 	transform micro.Transform
@@ -89,12 +91,28 @@ func (w *worker) stage(dst micro.Grid, to kernels.DType, x *view, p patch) {
 	}
 }
 
+// expect has the next product prefetch some pixels of v, as its stream i, so
+// that their way from memory overlaps with arithmetic. It does nothing unless
+// the channels in use take up most of those cache lines.
+func (w *worker) expect(i int, v *view, pixels span, channels int) {
+	pixels = pixels.within(span{0, v.Pixels()})
+	if pixels.len() > 0 && v.stride < channels*v.size+cacheLine {
+		w.soon[i].At, w.soon[i].Stride = v.ptr(pixels.from*v.stride), pixels.len()*v.stride
+	}
+}
+
 // multiply runs w.gemm on one panel with the given rows and columns.
 func (w *worker) multiply(dtype kernels.DType, rows, cols int) {
 	g, v := &w.gemm, kernels.CeilDiv(cols, w.set.Lanes)-1
 	g.Tiles = kernels.CeilDiv(rows, w.set.TileRows[v])
 	steps := g.Tiles * g.Depth * g.Segments
 	g.AAhead, g.BAhead = min(kernels.CeilDiv(g.ABatch, steps), cacheLine), min(kernels.CeilDiv(g.BBatch, steps), cacheLine)
+	for i := range w.soon {
+		if soon := &w.soon[i]; soon.Stride > 0 {
+			g.Soon[i].At, g.Soon[i].Stride = soon.At, soon.Stride/(g.Tiles*g.Batch)
+			soon.Stride = 0
+		}
+	}
 	w.set.Gemm[dtype][v](g)
 }
 
@@ -106,6 +124,14 @@ const spareRows = 7
 
 // panel returns the width of a full panel of a matrix with the given columns.
 func (p *planner) panel(cols int) int { return min(p.set.Lanes*len(p.set.TileRows), p.vectors(cols)) }
+
+// wholeTiles returns the rows that register tiles of any shape write for a matrix.
+func (p *planner) wholeTiles(rows int) (most int) {
+	for _, height := range p.set.TileRows {
+		most = max(most, kernels.RoundUp(rows, height))
+	}
+	return most
+}
 
 // rowTable returns the offsets of a matrix's rows for [micro.Gemm]. The spare
 // rows of the last tile repeat the last row.

@@ -54,6 +54,7 @@ func (g gemm) batch() {
 			if g.widest() {
 				g.eachOutput(integer(out), func(_ int, at Mem) { asm.PREFETCHT0(at) })
 			}
+			g.prefetchSoon()
 			g.finish(g.tile(a, b, table, streams), out)
 			asm.ADDQ(U8(8*g.rows), table)
 		})
@@ -61,6 +62,19 @@ func (g gemm) batch() {
 		asm.ADDQ(integer(g.arg("BBatch")), b)
 		asm.ADDQ(integer(g.arg("CBatch")), c)
 	})
+}
+
+func (g gemm) prefetchSoon() {
+	for i := range len(micro.Gemm{}.Soon) {
+		soon := g.arg("Soon").Offset(16 * i)
+		at, end := integer(soon), integer(soon.Offset(8))
+		asm.ADDQ(at, end)
+		asm.MOVQ(end, soon)
+		g.while(at, end, func() {
+			asm.PREFETCHT1(Mem{Base: at})
+			asm.ADDQ(U8(64), at)
+		})
+	}
 }
 
 // tile returns the sums of one tile, row by row.

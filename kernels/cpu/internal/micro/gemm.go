@@ -24,6 +24,8 @@ type Gemm struct {
 	// With each step in depth a kernel may prefetch this many more
 	// bytes of the next product's operands.
 	AAhead, BAhead int
+	// With each tile it may prefetch Stride bytes of each of these, and advance it.
+	Soon [3]Strided
 }
 
 func gemm(g *Gemm) {

@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func gemm8x1F32AVX2(args *byte)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·gemm8x1F32AVX2(SB), $80-8
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -24,6 +24,48 @@ l1:
 	MOVQ CX, 48(SP)
 
 l2:
+	MOVQ 152(AX), CX
+	MOVQ 160(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 152(AX)
+	CMPQ CX, DX
+	JGE  l3
+
+l4:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l4
+
+l3:
+	MOVQ 168(AX), CX
+	MOVQ 176(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 168(AX)
+	CMPQ CX, DX
+	JGE  l5
+
+l6:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l6
+
+l5:
+	MOVQ 184(AX), CX
+	MOVQ 192(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 184(AX)
+	CMPQ CX, DX
+	JGE  l7
+
+l8:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l8
+
+l7:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -48,12 +90,12 @@ l2:
 	MOVQ   56(AX), R11
 	MOVQ   R11, 72(SP)
 
-l3:
+l9:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l4:
+l10:
 	VMOVUPS      (R12), Y8
 	VBROADCASTSS (R11)(DX*1), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -74,15 +116,15 @@ l4:
 	ADDQ         64(AX), R11
 	ADDQ         72(AX), R12
 	DECQ         R13
-	JNZ          l4
+	JNZ          l10
 	MOVQ         80(AX), R11
 	ADDQ         R11, 56(SP)
 	MOVQ         88(AX), R11
 	ADDQ         R11, 64(SP)
 	DECQ         72(SP)
-	JNZ          l3
+	JNZ          l9
 	CMPB         96(AX), $0x00
-	JE           l5
+	JE           l11
 	MOVQ         40(SP), CX
 	VADDPS       (CX), Y0, Y0
 	ADDQ         24(AX), CX
@@ -101,7 +143,7 @@ l4:
 	VADDPS       (CX), Y7, Y7
 	ADDQ         24(AX), CX
 
-l5:
+l11:
 	MOVQ    40(SP), CX
 	VMOVUPS Y0, (CX)
 	ADDQ    24(AX), CX
@@ -179,38 +221,80 @@ l2:
 	PREFETCHT0 (BX)
 	PREFETCHT0 32(BX)
 	ADDQ       24(AX), BX
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	VXORPS     Y10, Y10, Y10
-	VXORPS     Y11, Y11, Y11
-	MOVQ       32(SP), BX
-	MOVQ       (BX), SI
-	MOVQ       8(BX), DI
-	MOVQ       16(BX), R8
-	MOVQ       24(BX), R9
-	MOVQ       32(BX), R10
-	MOVQ       40(BX), BX
-	MOVQ       (SP), R11
-	MOVQ       R11, 56(SP)
-	MOVQ       8(SP), R11
-	MOVQ       R11, 64(SP)
-	MOVQ       56(AX), R11
-	MOVQ       R11, 72(SP)
+	MOVQ       152(AX), BX
+	MOVQ       160(AX), SI
+	ADDQ       BX, SI
+	MOVQ       SI, 152(AX)
+	CMPQ       BX, SI
+	JGE        l3
+
+l4:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l4
 
 l3:
+	MOVQ 168(AX), BX
+	MOVQ 176(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 168(AX)
+	CMPQ BX, SI
+	JGE  l5
+
+l6:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l6
+
+l5:
+	MOVQ 184(AX), BX
+	MOVQ 192(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 184(AX)
+	CMPQ BX, SI
+	JGE  l7
+
+l8:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l8
+
+l7:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   32(SP), BX
+	MOVQ   (BX), SI
+	MOVQ   8(BX), DI
+	MOVQ   16(BX), R8
+	MOVQ   24(BX), R9
+	MOVQ   32(BX), R10
+	MOVQ   40(BX), BX
+	MOVQ   (SP), R11
+	MOVQ   R11, 56(SP)
+	MOVQ   8(SP), R11
+	MOVQ   R11, 64(SP)
+	MOVQ   56(AX), R11
+	MOVQ   R11, 72(SP)
+
+l9:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l4:
+l10:
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
 	VBROADCASTSS (R11)(SI*1), Y14
@@ -238,15 +322,15 @@ l4:
 	ADDQ         64(AX), R11
 	ADDQ         72(AX), R12
 	DECQ         R13
-	JNZ          l4
+	JNZ          l10
 	MOVQ         80(AX), R11
 	ADDQ         R11, 56(SP)
 	MOVQ         88(AX), R11
 	ADDQ         R11, 64(SP)
 	DECQ         72(SP)
-	JNZ          l3
+	JNZ          l9
 	CMPB         96(AX), $0x00
-	JE           l5
+	JE           l11
 	MOVQ         40(SP), BX
 	VADDPS       (BX), Y0, Y0
 	VADDPS       32(BX), Y1, Y1
@@ -267,7 +351,7 @@ l4:
 	VADDPS       32(BX), Y11, Y11
 	ADDQ         24(AX), BX
 
-l5:
+l11:
 	MOVQ    40(SP), BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)

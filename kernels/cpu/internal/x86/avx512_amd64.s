@@ -3,7 +3,7 @@
 #include "textflag.h"
 
 // func gemm8x1F32AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·gemm8x1F32AVX512(SB), $80-8
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -24,6 +24,48 @@ l1:
 	MOVQ CX, 48(SP)
 
 l2:
+	MOVQ 152(AX), CX
+	MOVQ 160(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 152(AX)
+	CMPQ CX, DX
+	JGE  l3
+
+l4:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l4
+
+l3:
+	MOVQ 168(AX), CX
+	MOVQ 176(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 168(AX)
+	CMPQ CX, DX
+	JGE  l5
+
+l6:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l6
+
+l5:
+	MOVQ 184(AX), CX
+	MOVQ 192(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 184(AX)
+	CMPQ CX, DX
+	JGE  l7
+
+l8:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l8
+
+l7:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -48,12 +90,12 @@ l2:
 	MOVQ   56(AX), R11
 	MOVQ   R11, 72(SP)
 
-l3:
+l9:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l4:
+l10:
 	VMOVUPS          (R12), Z8
 	VFMADD231PS.BCST (R11)(DX*1), Z8, Z0
 	VFMADD231PS.BCST (R11)(BX*1), Z8, Z1
@@ -66,15 +108,15 @@ l4:
 	ADDQ             64(AX), R11
 	ADDQ             72(AX), R12
 	DECQ             R13
-	JNZ              l4
+	JNZ              l10
 	MOVQ             80(AX), R11
 	ADDQ             R11, 56(SP)
 	MOVQ             88(AX), R11
 	ADDQ             R11, 64(SP)
 	DECQ             72(SP)
-	JNZ              l3
+	JNZ              l9
 	CMPB             96(AX), $0x00
-	JE               l5
+	JE               l11
 	MOVQ             40(SP), CX
 	VADDPS           (CX), Z0, Z0
 	ADDQ             24(AX), CX
@@ -93,7 +135,7 @@ l4:
 	VADDPS           (CX), Z7, Z7
 	ADDQ             24(AX), CX
 
-l5:
+l11:
 	MOVQ    40(SP), CX
 	VMOVUPS Z0, (CX)
 	ADDQ    24(AX), CX
@@ -150,6 +192,48 @@ l1:
 	MOVQ DX, 48(SP)
 
 l2:
+	MOVQ 152(AX), DX
+	MOVQ 160(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 152(AX)
+	CMPQ DX, BX
+	JGE  l3
+
+l4:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l4
+
+l3:
+	MOVQ 168(AX), DX
+	MOVQ 176(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 168(AX)
+	CMPQ DX, BX
+	JGE  l5
+
+l6:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l6
+
+l5:
+	MOVQ 184(AX), DX
+	MOVQ 192(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 184(AX)
+	CMPQ DX, BX
+	JGE  l7
+
+l8:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l8
+
+l7:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -182,12 +266,12 @@ l2:
 	MOVQ   56(AX), R12
 	MOVQ   R12, 72(SP)
 
-l3:
+l9:
 	MOVQ 56(SP), R12
 	MOVQ 64(SP), R13
 	MOVQ 48(AX), R14
 
-l4:
+l10:
 	VMOVUPS      (R13), Z16
 	VMOVUPS      64(R13), Z17
 	VBROADCASTSS (R12)(BX*1), Z18
@@ -219,15 +303,15 @@ l4:
 	ADDQ         64(AX), R12
 	ADDQ         72(AX), R13
 	DECQ         R14
-	JNZ          l4
+	JNZ          l10
 	MOVQ         80(AX), R12
 	ADDQ         R12, 56(SP)
 	MOVQ         88(AX), R12
 	ADDQ         R12, 64(SP)
 	DECQ         72(SP)
-	JNZ          l3
+	JNZ          l9
 	CMPB         96(AX), $0x00
-	JE           l5
+	JE           l11
 	MOVQ         40(SP), DX
 	VADDPS       (DX), Z0, Z0
 	VADDPS       64(DX), Z1, Z1
@@ -254,7 +338,7 @@ l4:
 	VADDPS       64(DX), Z15, Z15
 	ADDQ         24(AX), DX
 
-l5:
+l11:
 	MOVQ    40(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
@@ -319,6 +403,48 @@ l1:
 	MOVQ DX, 48(SP)
 
 l2:
+	MOVQ 152(AX), DX
+	MOVQ 160(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 152(AX)
+	CMPQ DX, BX
+	JGE  l3
+
+l4:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l4
+
+l3:
+	MOVQ 168(AX), DX
+	MOVQ 176(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 168(AX)
+	CMPQ DX, BX
+	JGE  l5
+
+l6:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l6
+
+l5:
+	MOVQ 184(AX), DX
+	MOVQ 192(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 184(AX)
+	CMPQ DX, BX
+	JGE  l7
+
+l8:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l8
+
+l7:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -359,12 +485,12 @@ l2:
 	MOVQ   56(AX), R12
 	MOVQ   R12, 72(SP)
 
-l3:
+l9:
 	MOVQ 56(SP), R12
 	MOVQ 64(SP), R13
 	MOVQ 48(AX), R14
 
-l4:
+l10:
 	VMOVUPS      (R13), Z24
 	VMOVUPS      64(R13), Z25
 	VMOVUPS      128(R13), Z26
@@ -405,15 +531,15 @@ l4:
 	ADDQ         64(AX), R12
 	ADDQ         72(AX), R13
 	DECQ         R14
-	JNZ          l4
+	JNZ          l10
 	MOVQ         80(AX), R12
 	ADDQ         R12, 56(SP)
 	MOVQ         88(AX), R12
 	ADDQ         R12, 64(SP)
 	DECQ         72(SP)
-	JNZ          l3
+	JNZ          l9
 	CMPB         96(AX), $0x00
-	JE           l5
+	JE           l11
 	MOVQ         40(SP), DX
 	VADDPS       (DX), Z0, Z0
 	VADDPS       64(DX), Z1, Z1
@@ -448,7 +574,7 @@ l4:
 	VADDPS       128(DX), Z23, Z23
 	ADDQ         24(AX), DX
 
-l5:
+l11:
 	MOVQ    40(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
@@ -554,50 +680,92 @@ l2:
 	PREFETCHT0 128(BX)
 	PREFETCHT0 192(BX)
 	ADDQ       24(AX), BX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	VXORPS     Z20, Z20, Z20
-	VXORPS     Z21, Z21, Z21
-	VXORPS     Z22, Z22, Z22
-	VXORPS     Z23, Z23, Z23
-	MOVQ       32(SP), BX
-	MOVQ       (BX), SI
-	MOVQ       8(BX), DI
-	MOVQ       16(BX), R8
-	MOVQ       24(BX), R9
-	MOVQ       32(BX), R10
-	MOVQ       40(BX), BX
-	MOVQ       (SP), R11
-	MOVQ       R11, 56(SP)
-	MOVQ       8(SP), R11
-	MOVQ       R11, 64(SP)
-	MOVQ       56(AX), R11
-	MOVQ       R11, 72(SP)
+	MOVQ       152(AX), BX
+	MOVQ       160(AX), SI
+	ADDQ       BX, SI
+	MOVQ       SI, 152(AX)
+	CMPQ       BX, SI
+	JGE        l3
+
+l4:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l4
 
 l3:
+	MOVQ 168(AX), BX
+	MOVQ 176(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 168(AX)
+	CMPQ BX, SI
+	JGE  l5
+
+l6:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l6
+
+l5:
+	MOVQ 184(AX), BX
+	MOVQ 192(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 184(AX)
+	CMPQ BX, SI
+	JGE  l7
+
+l8:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l8
+
+l7:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   32(SP), BX
+	MOVQ   (BX), SI
+	MOVQ   8(BX), DI
+	MOVQ   16(BX), R8
+	MOVQ   24(BX), R9
+	MOVQ   32(BX), R10
+	MOVQ   40(BX), BX
+	MOVQ   (SP), R11
+	MOVQ   R11, 56(SP)
+	MOVQ   8(SP), R11
+	MOVQ   R11, 64(SP)
+	MOVQ   56(AX), R11
+	MOVQ   R11, 72(SP)
+
+l9:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l4:
+l10:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -639,15 +807,15 @@ l4:
 	ADDQ         64(AX), R11
 	ADDQ         72(AX), R12
 	DECQ         R13
-	JNZ          l4
+	JNZ          l10
 	MOVQ         80(AX), R11
 	ADDQ         R11, 56(SP)
 	MOVQ         88(AX), R11
 	ADDQ         R11, 64(SP)
 	DECQ         72(SP)
-	JNZ          l3
+	JNZ          l9
 	CMPB         96(AX), $0x00
-	JE           l5
+	JE           l11
 	MOVQ         40(SP), BX
 	VADDPS       (BX), Z0, Z0
 	VADDPS       64(BX), Z1, Z1
@@ -680,7 +848,7 @@ l4:
 	VADDPS       192(BX), Z23, Z23
 	ADDQ         24(AX), BX
 
-l5:
+l11:
 	MOVQ    40(SP), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -728,7 +896,7 @@ l5:
 	RET
 
 // func gemm8x1BF16AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·gemm8x1BF16AVX512(SB), $80-8
 	MOVQ args+0(FP), AX
 	MOVQ (AX), CX
@@ -749,6 +917,48 @@ l1:
 	MOVQ CX, 48(SP)
 
 l2:
+	MOVQ 152(AX), CX
+	MOVQ 160(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 152(AX)
+	CMPQ CX, DX
+	JGE  l3
+
+l4:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l4
+
+l3:
+	MOVQ 168(AX), CX
+	MOVQ 176(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 168(AX)
+	CMPQ CX, DX
+	JGE  l5
+
+l6:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l6
+
+l5:
+	MOVQ 184(AX), CX
+	MOVQ 192(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 184(AX)
+	CMPQ CX, DX
+	JGE  l7
+
+l8:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l8
+
+l7:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -773,12 +983,12 @@ l2:
 	MOVQ   56(AX), R11
 	MOVQ   R11, 72(SP)
 
-l3:
+l9:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l4:
+l10:
 	VMOVUPS      (R12), Z8
 	VBROADCASTSS (R11)(DX*1), Z9
 
@@ -823,15 +1033,15 @@ l4:
 	ADDQ   64(AX), R11
 	ADDQ   72(AX), R12
 	DECQ   R13
-	JNZ    l4
+	JNZ    l10
 	MOVQ   80(AX), R11
 	ADDQ   R11, 56(SP)
 	MOVQ   88(AX), R11
 	ADDQ   R11, 64(SP)
 	DECQ   72(SP)
-	JNZ    l3
+	JNZ    l9
 	CMPB   96(AX), $0x00
-	JE     l5
+	JE     l11
 	MOVQ   40(SP), CX
 	VADDPS (CX), Z0, Z0
 	ADDQ   24(AX), CX
@@ -850,7 +1060,7 @@ l4:
 	VADDPS (CX), Z7, Z7
 	ADDQ   24(AX), CX
 
-l5:
+l11:
 	MOVQ    40(SP), CX
 	VMOVUPS Z0, (CX)
 	ADDQ    24(AX), CX
@@ -907,6 +1117,48 @@ l1:
 	MOVQ DX, 48(SP)
 
 l2:
+	MOVQ 152(AX), DX
+	MOVQ 160(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 152(AX)
+	CMPQ DX, BX
+	JGE  l3
+
+l4:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l4
+
+l3:
+	MOVQ 168(AX), DX
+	MOVQ 176(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 168(AX)
+	CMPQ DX, BX
+	JGE  l5
+
+l6:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l6
+
+l5:
+	MOVQ 184(AX), DX
+	MOVQ 192(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 184(AX)
+	CMPQ DX, BX
+	JGE  l7
+
+l8:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l8
+
+l7:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -939,12 +1191,12 @@ l2:
 	MOVQ   56(AX), R12
 	MOVQ   R12, 72(SP)
 
-l3:
+l9:
 	MOVQ 56(SP), R12
 	MOVQ 64(SP), R13
 	MOVQ 48(AX), R14
 
-l4:
+l10:
 	VMOVUPS      (R13), Z16
 	VMOVUPS      64(R13), Z17
 	VBROADCASTSS (R12)(BX*1), Z18
@@ -1024,15 +1276,15 @@ l4:
 	ADDQ       64(AX), R12
 	ADDQ       72(AX), R13
 	DECQ       R14
-	JNZ        l4
+	JNZ        l10
 	MOVQ       80(AX), R12
 	ADDQ       R12, 56(SP)
 	MOVQ       88(AX), R12
 	ADDQ       R12, 64(SP)
 	DECQ       72(SP)
-	JNZ        l3
+	JNZ        l9
 	CMPB       96(AX), $0x00
-	JE         l5
+	JE         l11
 	MOVQ       40(SP), DX
 	VADDPS     (DX), Z0, Z0
 	VADDPS     64(DX), Z1, Z1
@@ -1059,7 +1311,7 @@ l4:
 	VADDPS     64(DX), Z15, Z15
 	ADDQ       24(AX), DX
 
-l5:
+l11:
 	MOVQ    40(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
@@ -1124,6 +1376,48 @@ l1:
 	MOVQ DX, 48(SP)
 
 l2:
+	MOVQ 152(AX), DX
+	MOVQ 160(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 152(AX)
+	CMPQ DX, BX
+	JGE  l3
+
+l4:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l4
+
+l3:
+	MOVQ 168(AX), DX
+	MOVQ 176(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 168(AX)
+	CMPQ DX, BX
+	JGE  l5
+
+l6:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l6
+
+l5:
+	MOVQ 184(AX), DX
+	MOVQ 192(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 184(AX)
+	CMPQ DX, BX
+	JGE  l7
+
+l8:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l8
+
+l7:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1164,12 +1458,12 @@ l2:
 	MOVQ   56(AX), R12
 	MOVQ   R12, 72(SP)
 
-l3:
+l9:
 	MOVQ 56(SP), R12
 	MOVQ 64(SP), R13
 	MOVQ 48(AX), R14
 
-l4:
+l10:
 	VMOVUPS      (R13), Z24
 	VMOVUPS      64(R13), Z25
 	VMOVUPS      128(R13), Z26
@@ -1282,15 +1576,15 @@ l4:
 	ADDQ       64(AX), R12
 	ADDQ       72(AX), R13
 	DECQ       R14
-	JNZ        l4
+	JNZ        l10
 	MOVQ       80(AX), R12
 	ADDQ       R12, 56(SP)
 	MOVQ       88(AX), R12
 	ADDQ       R12, 64(SP)
 	DECQ       72(SP)
-	JNZ        l3
+	JNZ        l9
 	CMPB       96(AX), $0x00
-	JE         l5
+	JE         l11
 	MOVQ       40(SP), DX
 	VADDPS     (DX), Z0, Z0
 	VADDPS     64(DX), Z1, Z1
@@ -1325,7 +1619,7 @@ l4:
 	VADDPS     128(DX), Z23, Z23
 	ADDQ       24(AX), DX
 
-l5:
+l11:
 	MOVQ    40(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
@@ -1431,50 +1725,92 @@ l2:
 	PREFETCHT0 128(BX)
 	PREFETCHT0 192(BX)
 	ADDQ       24(AX), BX
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	VXORPS     Z12, Z12, Z12
-	VXORPS     Z13, Z13, Z13
-	VXORPS     Z14, Z14, Z14
-	VXORPS     Z15, Z15, Z15
-	VXORPS     Z16, Z16, Z16
-	VXORPS     Z17, Z17, Z17
-	VXORPS     Z18, Z18, Z18
-	VXORPS     Z19, Z19, Z19
-	VXORPS     Z20, Z20, Z20
-	VXORPS     Z21, Z21, Z21
-	VXORPS     Z22, Z22, Z22
-	VXORPS     Z23, Z23, Z23
-	MOVQ       32(SP), BX
-	MOVQ       (BX), SI
-	MOVQ       8(BX), DI
-	MOVQ       16(BX), R8
-	MOVQ       24(BX), R9
-	MOVQ       32(BX), R10
-	MOVQ       40(BX), BX
-	MOVQ       (SP), R11
-	MOVQ       R11, 56(SP)
-	MOVQ       8(SP), R11
-	MOVQ       R11, 64(SP)
-	MOVQ       56(AX), R11
-	MOVQ       R11, 72(SP)
+	MOVQ       152(AX), BX
+	MOVQ       160(AX), SI
+	ADDQ       BX, SI
+	MOVQ       SI, 152(AX)
+	CMPQ       BX, SI
+	JGE        l3
+
+l4:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l4
 
 l3:
+	MOVQ 168(AX), BX
+	MOVQ 176(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 168(AX)
+	CMPQ BX, SI
+	JGE  l5
+
+l6:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l6
+
+l5:
+	MOVQ 184(AX), BX
+	MOVQ 192(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 184(AX)
+	CMPQ BX, SI
+	JGE  l7
+
+l8:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l8
+
+l7:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   32(SP), BX
+	MOVQ   (BX), SI
+	MOVQ   8(BX), DI
+	MOVQ   16(BX), R8
+	MOVQ   24(BX), R9
+	MOVQ   32(BX), R10
+	MOVQ   40(BX), BX
+	MOVQ   (SP), R11
+	MOVQ   R11, 56(SP)
+	MOVQ   8(SP), R11
+	MOVQ   R11, 64(SP)
+	MOVQ   56(AX), R11
+	MOVQ   R11, 72(SP)
+
+l9:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l4:
+l10:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -1588,15 +1924,15 @@ l4:
 	ADDQ       64(AX), R11
 	ADDQ       72(AX), R12
 	DECQ       R13
-	JNZ        l4
+	JNZ        l10
 	MOVQ       80(AX), R11
 	ADDQ       R11, 56(SP)
 	MOVQ       88(AX), R11
 	ADDQ       R11, 64(SP)
 	DECQ       72(SP)
-	JNZ        l3
+	JNZ        l9
 	CMPB       96(AX), $0x00
-	JE         l5
+	JE         l11
 	MOVQ       40(SP), BX
 	VADDPS     (BX), Z0, Z0
 	VADDPS     64(BX), Z1, Z1
@@ -1629,7 +1965,7 @@ l4:
 	VADDPS     192(BX), Z23, Z23
 	ADDQ       24(AX), BX
 
-l5:
+l11:
 	MOVQ    40(SP), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)

@@ -1,3 +1,0 @@
-package cpu
-
-func tune(_ string, v int) int { return v }
