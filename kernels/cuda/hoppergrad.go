@@ -58,6 +58,9 @@ func evenHeight(rows, most int) int {
 
 func (d *Device) hopperWeightGrad(op *kernels.ConvWeightGrad) []variant {
 	const width = 8
+	// compute-sanitizer takes the overlapping runs of a halo to lie end to end,
+	// and without some slack reports that the last slot is overrun.
+	const fixed = ringBytes + 4<<10
 	const leastChannels = 32 // that are worth padding to 64
 	if !d.card.hopper() || op.X.Type != kernels.BF16 || op.Covers(op.X.Shape) || min(op.X.C, op.DY.C) < leastChannels ||
 		op.X.C%8 != 0 || max(op.Rows.Stride, op.Cols.Stride) > 8 {
@@ -75,7 +78,7 @@ func (d *Device) hopperWeightGrad(op *kernels.ConvWeightGrad) []variant {
 	size.parts = hopperParts(blocks, tiles*width*height)
 
 	slotBytes := rowBytes * (form.dyTiles*width*height + form.xTiles*kernels.RoundUp((width+form.halo)*(height+form.halo), 8))
-	slots := min((d.card.shared-ringBytes)/slotBytes, maxSlots, kernels.CeilDiv(tiles, size.parts))
+	slots := min((d.card.shared-fixed)/slotBytes, maxSlots, kernels.CeilDiv(tiles, size.parts))
 	base := hopperGradParams{
 		DW: address(op.DW), DBias: address(op.DBias), DWStride: int32(taps * op.X.C), DBiasStride: 1,
 		Tiling: tiling, Across: by(across), Slices: by(depth), TapCols: by(op.Cols.Size),
@@ -97,7 +100,7 @@ func (d *Device) hopperWeightGrad(op *kernels.ConvWeightGrad) []variant {
 			var errX, errDY error
 			p.X, errX = latticeOf(op.X, address(op.X)).boxes([3]int{width + form.halo, height + form.halo, 1}, [2]int{op.Cols.Stride, op.Rows.Stride})
 			p.DY, errDY = latticeOf(op.DY, address(op.DY)).boxes([3]int{width, height, 1}, everyPixel)
-			first := withMaps("hopper_grad/weight_grad_"+form.name, blocks, size.parts, form.threads, slots*slotBytes+ringBytes, p)
+			first := withMaps("hopper_grad/weight_grad_"+form.name, blocks, size.parts, form.threads, slots*slotBytes+fixed, p)
 			return finished(first, size, sums), errors.Join(errX, errDY)
 		},
 	}}
