@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"strings"
@@ -22,6 +23,8 @@ type launch struct {
 	threads int
 	shared  int // bytes of dynamic shared memory
 	params  []byte
+	// alone, if set, replaces blocks[0] outside a graph, where nothing runs beside the launch.
+	alone int
 }
 
 // onGrid returns a launch of rows rows of across blocks.
@@ -88,6 +91,7 @@ func (d *Device) module(file string) (driver.Module, error) {
 // enqueue runs launches one after another.
 func (d *Device) enqueue(launches ...launch) error {
 	for _, l := range launches {
+		l.blocks[0] = cmp.Or(l.alone, l.blocks[0])
 		resolved, err := d.resolve(l)
 		if err != nil {
 			return err

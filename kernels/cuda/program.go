@@ -48,7 +48,7 @@ type program struct {
 	fresh   bool                      // the weights have been packed
 }
 
-// Compile chooses a kernel for each op and records them as a CUDA graph. The
+// Compile chooses a kernel for each op; the first run records them as a CUDA graph. The
 // first time that a card meets a convolution's shape, it checks and times the
 // variants for it.
 func (d *Device) Compile(ops []kernels.Op) (compiled kernels.Program, err error) {
@@ -109,7 +109,7 @@ func (d *Device) checkedPlan(op kernels.Op) (variant, error) {
 	return d.plan(op)
 }
 
-// assemble gives steps their memory and records them.
+// assemble gives steps their memory and their launches.
 func (d *Device) assemble(steps []step) (_ *program, err error) {
 	p := &program{device: d, steps: steps, packed: map[layout]pointer{}, written: map[*buffer]int{}, graphs: map[int]driver.Executable{}}
 	d.programs[p] = true

@@ -66,7 +66,12 @@ func trainSteps(t *testing.T, d kernels.Device, model *nn.Model, dtype kernels.D
 		batch.Images[i] = uint8(random.IntN(256))
 	}
 	for step := from; step < to; step++ {
-		if err := trainer.Step(batch, config.Step(7, step, trainingSteps)); err != nil {
+		if step == 3 && from > 0 { // a profiled step is a step like any other
+			_, err = trainer.Profile(batch, config.Step(7, step, trainingSteps))
+		} else {
+			err = trainer.Step(batch, config.Step(7, step, trainingSteps))
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
 		// Reading the losses writes to the weights' buffer, after which the next step

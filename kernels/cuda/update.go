@@ -28,12 +28,14 @@ type updateParams struct {
 func lowerUpdate(op *kernels.Update, packed layout, perBlock int) variant {
 	const threads, perPass = 512, 512 * 16
 	return variant{weights: packed, renews: packed.w.Present(), launches: func(at placement) ([]launch, error) {
-		return []launch{onGrid("update/update", kernels.CeilDiv(op.Params.Len(), max(perBlock, perPass)), 1, threads, updateParams{
+		l := onGrid("update/update", kernels.CeilDiv(op.Params.Len(), max(perBlock, perPass)), 1, threads, updateParams{
 			Params: address(op.Params), Grads: address(op.Grads), M: address(op.M), V: address(op.V),
 			SquaredNorm: address(op.SquaredNorm), Step: address(op.Step), Halted: address(op.Halted), Packed: at.weights,
 			Count: int32(op.Params.Len()), Decayed: int32(op.Decayed), Decoupled: flag(op.Decoupled),
 			Beta2: op.Beta2, Epsilon: op.Epsilon, MaxNorm: op.MaxNorm, WeightDecay: op.WeightDecay,
-		})}, nil
+		})
+		l.alone = kernels.CeilDiv(op.Params.Len(), perPass)
+		return []launch{l}, nil
 	}}
 }
 
