@@ -47,7 +47,7 @@ func (l *List) place(free int) (arena, derived int) {
 		use(t, len(l.calls))
 	}
 
-	slices.SortStableFunc(tenants, func(a, b *tenancy) int { return cmp.Compare(b.bytes, a.bytes) })
+	tenants = bestOrder(tenants)
 	arena = pack(tenants, 0)
 	if spare := min(arena/2, (free-arena)/8); spare > 0 {
 		budget := arena + spare
@@ -65,6 +65,20 @@ func (l *List) place(free int) (arena, derived int) {
 		}
 	}
 	return arena, derived
+}
+
+// bestOrder returns the tenants largest first. Among equals it starts with the
+// earliest or with the latest, whichever packs more tightly: a backward pass
+// leaves fewer gaps when it is placed from its end.
+func bestOrder(tenants []*tenancy) []*tenancy {
+	sorted := func(tie func(a, b *tenancy) int) []*tenancy {
+		return slices.SortedStableFunc(slices.Values(tenants), func(a, b *tenancy) int { return cmp.Or(cmp.Compare(b.bytes, a.bytes), tie(a, b)) })
+	}
+	orders := [][]*tenancy{
+		sorted(func(a, b *tenancy) int { return cmp.Compare(a.first, b.first) }),
+		sorted(func(a, b *tenancy) int { return cmp.Compare(b.last, a.last) }),
+	}
+	return slices.MinFunc(orders, func(a, b []*tenancy) int { return cmp.Compare(pack(a, 0), pack(b, 0)) })
 }
 
 // pack puts each tenant, in order, at the lowest offset that is free from rest
