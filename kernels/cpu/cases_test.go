@@ -114,6 +114,7 @@ func TestBlockedLayers(t *testing.T) {
 	devices := newChecker(t)
 	for _, l := range []cases.Layer{
 		{Input: kernels.Shape{N: 1, H: 5, W: 7, C: 290}, Outputs: 282, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 1, H: 33, W: 30, C: 122}, Outputs: 116, Window: kernels.Square(3, 1, 1), Options: cases.Sums},
 		{Input: kernels.Shape{N: 1, H: 4, W: 5, C: 1100}, Outputs: 22, Window: kernels.Square(3, 1, 1), Options: cases.Gate},
 		{Input: kernels.Shape{N: 5, H: 100, W: 102, C: 6}, Outputs: 8, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.Sums},
 		{Input: kernels.Shape{N: 2, H: 9, W: 35, C: 13}, Outputs: 5, Window: kernels.Square(3, 1, 0), Options: cases.Bias | cases.ReLU | cases.Sliced},

@@ -51,8 +51,8 @@ func suitsWinograd(w kernels.Window, inputs, outputs int) bool {
 	return isThreeByThree(w) && min(inputs, outputs) >= 6
 }
 
-// suitsPlanar reports whether a thin layer's outputs would leave over a quarter of a vector's
-// lanes empty, and its rows have tiles enough to fill them.
+// suitsPlanar reports whether a thin layer's outputs would leave over a quarter
+// of the lanes empty, and its rows have tiles enough to fill them.
 func (p *planner) suitsPlanar(c *convolution) bool {
 	return isThreeByThree(c.Window) && c.x.C >= 4 && c.x.C <= 2*p.set.Lanes && 4*c.y.C < 3*p.set.Lanes && c.y.W >= 32
 }

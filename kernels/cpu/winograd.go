@@ -76,26 +76,31 @@ func (p *planner) winograd(c *convolution) {
 }
 
 // arrange chooses the blocks. Only depth and tasks decide the order of a sum.
+//
+// A larger U is shared only if more tiles repay its trip through memory, and
+// then blocks are longer, so that it is read less often.
 func (g *winograd) arrange(p *planner, tiles int) {
+	const (
+		mebibyte = 1 << 20
+		// A task that makes its own U takes at most this many of each.
+		ownTiles, ownWords, ownOutputs = 9 * tileRows, 64, 256
+	)
 	inputs, outputs := g.convolution.x.C, g.y.C
-	domain := newDomain(g.algorithm, 1, 1)
-	weights := domain.points() * inputs * p.vectors(outputs) * g.dtype.Size()
-	g.shared = weights <= 1<<20 || weights <= 3<<20 && tiles > 64 || weights <= 10<<20 && tiles > 256
+	weights := newDomain(g.algorithm, g.words(inputs), 4*p.vectors(outputs)).size
+	g.shared = weights <= mebibyte || weights <= 3*mebibyte && tiles > 64 || weights <= 10*mebibyte && tiles > 256
 	if g.shared {
-		g.depth, g.block = inputs, tileRows
-		if weights > 2<<20 {
+		g.depth, g.block = inputs, min(tileRows, tiles)
+		if weights > 2*mebibyte {
 			g.block = 2 * tileRows
 		}
-		g.block = min(g.block, tiles)
-		g.tasks = into(tiles, min(g.block, tileRows), min(even(kernels.CeilDiv(tiles, g.block)), maxTasks))
+		g.tasks = into(tiles, tileRows, min(even(kernels.CeilDiv(tiles, g.block)), maxTasks))
 		g.outputs = into(outputs, g.group, kernels.CeilDiv(2*p.threads, g.tasks.parts))
 		return
 	}
-	g.depth = min(inputs, 64*4/g.dtype.Size())
-	g.tasks = atMost(tiles, tileRows/4, 216)
+	g.depth = min(inputs, ownWords*4/g.dtype.Size())
+	g.tasks = atMost(tiles, p.set.TileRows[len(p.set.TileRows)-1], ownTiles)
 	g.block = g.tasks.largest()
-	groups := even(kernels.CeilDiv(outputs, 256))
-	g.outputs = into(outputs, g.group, max(groups, kernels.CeilDiv(p.threads, g.tasks.parts)))
+	g.outputs = into(outputs, g.group, max(even(kernels.CeilDiv(outputs, ownOutputs)), kernels.CeilDiv(p.threads, g.tasks.parts)))
 }
 
 // words returns the depth of a product over some inputs.
