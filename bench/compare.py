@@ -70,6 +70,7 @@ def cpu_rows() -> list[Row]:
         Row("odd-small", "--preset small --batch 13 --size 75 --width 12", 20),
         Row("odd-small-plain", "--preset small --batch 3 --size 131 --width 5 --norm none", 30),
         Row("odd-infer", "--preset small --batch 7 --size 117 --width 20 --inference", 30),
+        Row("odd-infer-paper-b1", "--preset paper --batch 1 --size 100 --width 24 --inference", 100),
     ]
 
 
