@@ -1,5 +1,5 @@
 // Tensors, and the chunk: the 16 bytes of neighbouring channels that one thread
-// moves at a time. Argument structs here and in the kernels mirror params.go.
+// moves at a time. Argument structs here and in the kernels have twins in the Go package.
 #pragma once
 #include "ptx.cuh"
 
