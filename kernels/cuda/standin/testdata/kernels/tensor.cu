@@ -86,7 +86,8 @@ KERNEL(rectify, 32, 1, Probe) {
   __syncwarp();
   load_matrices<true>(r, row);
   for (int i = 0; i < 4; i++) {
-    uint32_t pair = add_bf16(relu_bf16(r[i]), r[i] & positive_mask_bf16(r[i]));
-    *(float2 *)(p.out + 8 * threadIdx.x + 2 * i) = make_float2(__uint_as_float(pair << 16), __uint_as_float(pair & 0xffff0000u));
+    uint32_t rectified = pack_relu_bf16(in[2 * i], in[2 * i + 1]), masked = r[i] & positive_mask_bf16(r[i]);
+    *(float2 *)(p.out + 8 * threadIdx.x + 2 * i) = make_float2(__uint_as_float(rectified << 16) + __uint_as_float(masked << 16),
+                                                               __uint_as_float(rectified & 0xffff0000u) + __uint_as_float(masked & 0xffff0000u));
   }
 }
