@@ -26,7 +26,7 @@ type Progress struct {
 	Step, Steps     int
 	Epoch, Epochs   int     // the one under way, counted from 1
 	Loss            float64 // the mean since the last report
-	ImagesPerSecond float64 // over this session, validation included
+	ImagesPerSecond float64 // since the run started or resumed, validation included
 	Left            time.Duration
 }
 

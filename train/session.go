@@ -17,7 +17,7 @@ import (
 type session struct {
 	state
 	best      *nn.Model // the weights behind Best
-	published *nn.Model // best, once this session has sent it to the model file
+	published *nn.Model // best, once it has been sent to the model file
 
 	options Options
 	monitor Monitor

@@ -89,16 +89,18 @@ template <class T> struct Column {
 struct Affine {
   float mean, variance, inverse, gamma, beta;
 
-  DEVICE void read(const NormParams &p, int c) {
+  static DEVICE Affine of(const NormParams &p, int c) {
+    Affine a;
     if (p.sums) {
       double m = p.sums[c] * p.per_count;
-      mean = float(m);
-      variance = relu(float(p.sums[p.x.c + c] * p.per_count - m * m));
+      a.mean = float(m);
+      a.variance = relu(float(p.sums[p.x.c + c] * p.per_count - m * m));
     } else {
-      mean = p.mean[c], variance = p.variance[c];
+      a.mean = p.mean[c], a.variance = p.variance[c];
     }
-    inverse = rsqrtf(variance + p.epsilon);
-    gamma = p.gamma[c], beta = p.beta[c];
+    a.inverse = rsqrtf(a.variance + p.epsilon);
+    a.gamma = p.gamma[c], a.beta = p.beta[c];
+    return a;
   }
   DEVICE float standard(float x) const { return (x - mean) * inverse; }
   DEVICE float output(float standard) const { return fmaf(gamma, standard, beta); }
@@ -139,8 +141,7 @@ template <class T> DEVICE void batch_norm(const NormParams &p) {
   Column<T> column(p);
   Affine affine[V];
   share(p, affine, [&](int c) {
-    Affine a;
-    a.read(p, c);
+    Affine a = Affine::of(p, c);
     if (p.sums && blockIdx.x == 0) {
       p.mean[c] += p.momentum * (a.mean - p.mean[c]);
       p.variance[c] += p.momentum * (a.variance * p.unbias - p.variance[c]);
@@ -161,11 +162,7 @@ template <class T> DEVICE void norm_grad_sums(const NormParams &p) {
   constexpr int V = LANES<T>;
   Column<T> column(p);
   Affine affine[V];
-  share(p, affine, [&](int c) {
-    Affine a;
-    a.read(p, c);
-    return a;
-  });
+  share(p, affine, [&](int c) { return Affine::of(p, c); });
   float sums[2][V] = {};
   column.template walk<true>([&](int, float (&x)[V], float (&dy)[V]) {
     UNROLL for (int i = 0; i < V; i++) {
@@ -192,7 +189,7 @@ template <class T> DEVICE void norm_grad(const NormParams &p) {
   share(p, slopes, [&](int c) {
     Slopes s;
     s.mean_g = float(p.grad_sums[c] * p.per_count), s.mean_gx = float(p.grad_sums[p.x.c + c] * p.per_count);
-    s.affine.read(p, c);
+    s.affine = Affine::of(p, c);
     return s;
   });
   column.template walk<true>([&](int pixel, float (&x)[V], float (&dy)[V]) {
