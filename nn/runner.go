@@ -110,7 +110,7 @@ func (r *runner) explain(err error, p *program, m mode, batch int) error {
 	return e
 }
 
-// putImages fills in p's images and samples.
+// putImages fills in p's images, which come first in its input, and its samples.
 func (r *runner) putImages(p *program, b Batch) {
 	r.images = b.Images
 	put(r.input, p.samples, b.Samples, kernels.Unchanged())

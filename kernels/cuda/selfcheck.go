@@ -44,9 +44,7 @@ type probe struct {
 type trial struct {
 	device *Device
 	op     kernels.Op
-	memory *buffer
-	values pointer
-	as     kernels.DType
+	memory *buffer // the samples, then the operands
 	probes []probe
 }
 
@@ -62,7 +60,6 @@ func (d *Device) newTrial(op kernels.Op) (_ *trial, err error) {
 	if t.memory, err = d.alloc(size); err != nil {
 		return nil, err
 	}
-	t.values, t.as = t.memory.base, operands[0].Tensor.Type
 	for i, operand := range operands {
 		operand.Tensor.Buffer = t.memory
 		if err == nil && operand.Read {
@@ -72,7 +69,8 @@ func (d *Device) newTrial(op kernels.Op) (_ *trial, err error) {
 	t.probes = probesOf(t.op)
 	for i := 0; i < len(t.probes) && err == nil; i++ {
 		p := &t.probes[i]
-		p.want, err = t.sample(forEach("simple/simple_conv_"+t.as.String(), 32*int(p.params.Count), t.paramsOf(p)), p)
+		p.params.Values = t.memory.base
+		p.want, err = t.sample(typed("simple/simple_conv", *operands[0].Tensor), 32*int(p.params.Count), p)
 	}
 	if err != nil {
 		t.memory.release()
@@ -112,22 +110,16 @@ func probesOf(op kernels.Op) []probe {
 	return []probe{of(kind, c.y, terms, c.Window, p)}
 }
 
-func (t *trial) paramsOf(p *probe) sampleParams {
-	params := p.params
-	params.Values = t.values
-	return params
-}
-
-// sample runs l and returns p's samples, followed by the two counters.
-func (t *trial) sample(l launch, p *probe) ([]float32, error) {
+// sample runs a kernel on so many threads and returns p's samples, followed by the two counters.
+func (t *trial) sample(kernel string, threads int, p *probe) ([]float32, error) {
 	d, values := t.device, make([]float32, p.params.Count+2)
-	if err := d.stream.Memset(t.values, 0, 4*len(values)); err != nil {
+	if err := d.stream.Memset(p.params.Values, 0, 4*len(values)); err != nil {
 		return nil, err
 	}
-	if err := d.enqueue(l); err != nil {
+	if err := d.enqueue(forEach(kernel, threads, p.params)); err != nil {
 		return nil, err
 	}
-	if err := d.stream.CopyToHost(kernels.AsBytes(values), t.values); err != nil {
+	if err := d.stream.CopyToHost(kernels.AsBytes(values), p.params.Values); err != nil {
 		return nil, err
 	}
 	return values, d.stream.Synchronize()
@@ -147,7 +139,7 @@ func (t *trial) check(p *program) (digest uint32, fault string, err error) {
 	for i := range t.probes {
 		probe := &t.probes[i]
 		threads := min(probe.result.Len(), max(checkSamples, probe.result.Len()/256))
-		got, err := t.sample(forEach(typed("simple/inspect", probe.result), threads, t.paramsOf(probe)), probe)
+		got, err := t.sample(typed("simple/inspect", probe.result), threads, probe)
 		if err != nil {
 			return 0, "", err
 		}
