@@ -3,6 +3,7 @@ package cuda
 import (
 	"fmt"
 	"math"
+	"math/big"
 
 	"github.com/quell/quell/kernels"
 )
@@ -84,11 +85,19 @@ func fill(t kernels.Tensor, seed uint32) launch {
 	return forEach(typed("simple/fill", t), kernels.CeilDiv(count, 4), fillParams{address(t), int32(count), seed})
 }
 
+// spread returns a stride whose multiples, modulo length, never repeat and cover
+// the length evenly however few are taken: one near its golden section.
+func spread(length int) int {
+	for stride := int(float64(length) / math.Phi); ; stride++ {
+		if new(big.Int).GCD(nil, nil, big.NewInt(int64(stride)), big.NewInt(int64(length))).Int64() == 1 {
+			return stride
+		}
+	}
+}
+
 func probesOf(op kernels.Op) []probe {
-	// The stride is a prime larger than any tensor, so samples never repeat.
-	const stride = math.MaxInt32
 	of := func(kind int32, result kernels.Tensor, terms int, w kernels.Window, p sampleParams) probe {
-		p.Kind, p.Count, p.Stride, p.Out.Y = kind, int32(min(result.Len(), checkSamples)), stride, viewOf(result)
+		p.Kind, p.Count, p.Stride, p.Out.Y = kind, int32(min(result.Len(), checkSamples)), int32(spread(result.Len())), viewOf(result)
 		p.StrideH, p.StrideW, p.PadH, p.PadW = int32(w.Rows.Stride), int32(w.Cols.Stride), int32(w.Rows.Pad), int32(w.Cols.Pad)
 		return probe{result: result, params: p, terms: terms}
 	}

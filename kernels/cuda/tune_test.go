@@ -34,6 +34,21 @@ func TestTheSelfCheckPassesGoodKernels(t *testing.T) {
 	})
 }
 
+func TestSamplesReachEveryPartOfAResult(t *testing.T) {
+	const sections = 256
+	for _, length := range []int{1, 26, checkSamples, 2048 * 2048, 8 * 224 * 224 * 64, 1024 * 9 * 1024, 1 << 30} {
+		count, stride := min(length, checkSamples), spread(length)
+		elements, reached := map[int]bool{}, map[int]bool{}
+		for i := range count {
+			element := i * stride % length
+			elements[element], reached[element*sections/length] = true, true
+		}
+		if len(elements) != count || len(reached) != min(length, sections) {
+			t.Errorf("of %d values, %d are sampled, in %d of %d sections", length, len(elements), len(reached), sections)
+		}
+	}
+}
+
 func TestAWrongKernelIsSetAside(t *testing.T) {
 	for _, test := range []struct {
 		card            standin.Card
