@@ -42,6 +42,8 @@ func (c *demoCommand) Run(ctx context.Context, out *output) error {
 
 type generateCommand struct {
 	Morse morseCommand `cmd:"" help:"Images of the 26 letters in Morse code, in class folders."`
+	seriesGenerators
+	networkGenerators
 }
 
 type morseCommand struct {

@@ -33,9 +33,14 @@ type commands struct {
 	Resume   resumeCommand   `cmd:"" help:"Go on with a run from its last checkpoint."`
 	Eval     evalCommand     `cmd:"" help:"Score a model on a data set, clean and under noise."`
 	Predict  predictCommand  `cmd:"" help:"Classify images."`
-	Bench    benchCommand    `cmd:"" help:"Time a training or inference step."`
-	Devices  devicesCommand  `cmd:"" help:"List the processors, and say why one cannot be used."`
-	Check    checkCommand    `cmd:"" help:"Compare each operation of a device with the float64 reference."`
+	inspectCommands
+	compareCommands
+	tableCommands
+	seriesCommands
+	networkCommands
+	Bench   benchCommand   `cmd:"" help:"Time a training or inference step."`
+	Devices devicesCommand `cmd:"" help:"List the processors, and say why one cannot be used."`
+	Check   checkCommand   `cmd:"" help:"Compare each operation of a device with the float64 reference."`
 
 	JSON    bool             `help:"Print the result as one JSON value."`
 	Version kong.VersionFlag `help:"Print the version."`

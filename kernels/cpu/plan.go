@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/quell/quell/kernels"
@@ -92,7 +91,7 @@ func (p *planner) op(op kernels.Op) []stage {
 	case *kernels.Augment:
 		p.augment(op)
 	default:
-		panic(fmt.Sprintf("cpu: no kernel for %T", op)) // only package kernels can define an op
+		p.pairwise(op)
 	}
 	return p.stages
 }

@@ -173,7 +173,7 @@ func run(op kernels.Op) error {
 	case *kernels.Augment:
 		augment(op)
 	default:
-		return errors.ErrUnsupported
+		return runPairwise(op)
 	}
 	return nil
 }

@@ -74,6 +74,7 @@ func (t *target) generate() error {
 	t.rowKernels()
 	t.updates()
 	t.augment()
+	t.pairwise()
 	file, err := asm.Result()
 	if err != nil {
 		return err

@@ -37,6 +37,8 @@ type Set struct {
 	Adam, SGD                 func(*Update)
 	Warp                      func(*Warp)
 	Gaussian, Uniform, Pepper func(*Noise)
+
+	Pairwise Pairwise
 }
 
 // Generic returns the portable kernels.
@@ -62,6 +64,7 @@ func Generic() *Set {
 		Gaussian:     gaussian,
 		Uniform:      uniform,
 		Pepper:       pepper,
+		Pairwise:     genericPairwise(),
 	}
 }
 

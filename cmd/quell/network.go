@@ -1,0 +1,5 @@
+package main
+
+type networkCommands struct{}
+
+type networkGenerators struct{}

@@ -1,0 +1,5 @@
+package main
+
+type seriesCommands struct{}
+
+type seriesGenerators struct{}

@@ -1,0 +1,5 @@
+package cases
+
+func pairwiseCases() []Case { return nil }
+
+func largePairwiseCases() []Case { return nil }
