@@ -34,6 +34,11 @@ func (w Window) Covers(s Shape) bool {
 //	Y[n,p,q,k] = Epilogue(Bias[k] + Σ X[n, row(p,r), col(q,s), c] · W[k,r,s,c])
 //
 // Y has Window's Outputs for X along each axis.
+//
+// If Depthwise is set, here and in the two gradients, each channel is convolved
+// alone. The activations then agree in C, the weights are
+// [C, Rows.Size, Cols.Size, 1], and the formulas read k for c in an activation
+// and 0 for c in the weights, with no sum over channels.
 type Conv struct {
 	X    Tensor `use:"in"`
 	W    Tensor `use:"in"` // [Y.C, Rows.Size, Cols.Size, X.C]
@@ -42,6 +47,7 @@ type Conv struct {
 	Sums Tensor `use:"out"` // optional: the [Moments] of Y, before or after its rounding to BF16
 	Window
 	Epilogue
+	Depthwise bool
 }
 
 // ConvTranspose is the adjoint of [Conv]: a transposed convolution, and the
@@ -57,6 +63,7 @@ type ConvTranspose struct {
 	Y    Tensor `use:"out"`
 	Window
 	Epilogue
+	Depthwise bool
 }
 
 // ConvWeightGrad is the gradient of [Conv] in its parameters. With the two
@@ -70,6 +77,7 @@ type ConvWeightGrad struct {
 	DW    Tensor `use:"out"`
 	DBias Tensor `use:"out"` // optional
 	Window
+	Depthwise bool
 }
 
 // ChannelSum adds up each channel of X: the bias gradient of [ConvTranspose].

@@ -11,9 +11,12 @@ type Moments struct {
 //
 //	mean = Σx / Count        variance = max(Σx² / Count - mean², 0)
 //	x̂ = (x - mean) / sqrt(variance + Epsilon)
-//	y = Gamma·x̂ + Beta       then max(y, 0) if Rectify
+//	y = Gamma·x̂ + Beta
+//	y = max(y, 0)            if Rectify
+//	y = min(y, Ceiling)      if Rectify, and Ceiling > 0
 //
-// The backward ops work y out again to learn where the ReLU passed it.
+// The backward ops work y out again to learn where the ReLU passed it: above 0,
+// and below any Ceiling.
 type Norm struct {
 	Sums    Tensor `use:"in"` // from [Moments]
 	Gamma   Tensor `use:"in"`
@@ -21,14 +24,19 @@ type Norm struct {
 	Count   int    // pixels behind Sums
 	Epsilon float32
 	Rectify bool
+	Ceiling float32
 }
 
 // BatchNorm applies Norm. With Sums it also moves the running statistics, by
 // Momentum, towards the mean and the unbiased variance (variance·Count /
 // max(Count-1, 1)). Without Sums it normalises by the running statistics and
 // leaves them as they are.
+//
+// Add, a residual connection, is added to y before the ReLU. The backward ops
+// know nothing of it: they then get no Rectify, and a DY that Y has gated.
 type BatchNorm struct {
 	X           Tensor `use:"in"`
+	Add         Tensor `use:"in"` // optional, an activation of X's shape
 	Y           Tensor `use:"out"`
 	RunningMean Tensor `use:"inout"`
 	RunningVar  Tensor `use:"inout"`

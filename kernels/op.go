@@ -72,14 +72,17 @@ func WorkOf(op Op) Work {
 //
 //	v += Add[i]
 //	v = max(v, 0)           if ReLU
+//	v = min(v, Ceiling)     if ReLU, and Ceiling > 0
 //	v = 0                   where Gate[i] <= 0
+//	v = 0                   where Gate[i] >= Ceiling, if Ceiling > 0
 //
 // Add joins gradients and Gate is ReLU's backward pass. Both are optional
-// activations of the output's shape.
+// activations of the output's shape. A Ceiling of 6 turns ReLU into ReLU6.
 type Epilogue struct {
-	Add  Tensor `use:"in"`
-	ReLU bool
-	Gate Tensor `use:"in"`
+	Add     Tensor `use:"in"`
+	ReLU    bool
+	Gate    Tensor `use:"in"`
+	Ceiling float32
 }
 
 // Copy moves X to Y through an epilogue; it is also the sum, ReLU and ReLU's

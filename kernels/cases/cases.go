@@ -39,23 +39,25 @@ type Options uint
 // its own and the least stride that the device allows.
 const (
 	Bias       Options = 1 << iota // Bias, or DBias
-	Add                            // the epilogue's Add
+	Add                            // the epilogue's Add, or a batch norm's
 	AddInPlace                     // the epilogue's Add, which is the output itself
 	ReLU                           // the epilogue's ReLU, or a norm's Rectify
 	Gate                           // the epilogue's Gate
+	Ceiling                        // a Ceiling on the ReLU and the Gate
 	Sums                           // Conv's Sums
+	Depthwise                      // a convolution of each channel alone
 	Sliced                         // each activation is a channel range of a wider tensor
 	Packed                         // activations of one size are channel ranges of the same tensor
 	Unaligned                      // like Sliced, at any element; for Copy only
 
-	epilogues = Add | AddInPlace | ReLU | Gate
+	epilogues = Add | AddInPlace | ReLU | Gate | Ceiling
 	layouts   = Sliced | Packed | Unaligned
 )
 
 // String joins the options' names with plus signs.
 func (o Options) String() string {
 	var names []string
-	for i, name := range []string{"bias", "add", "inplace", "relu", "gate", "sums", "sliced", "packed", "unaligned"} {
+	for i, name := range []string{"bias", "add", "inplace", "relu", "gate", "ceiling", "sums", "depthwise", "sliced", "packed", "unaligned"} {
 		if o.has(1 << i) {
 			names = append(names, name)
 		}
@@ -64,6 +66,14 @@ func (o Options) String() string {
 }
 
 func (o Options) has(option Options) bool { return o&option != 0 }
+
+// ceiling is low enough for many of a case's values to reach it.
+func (o Options) ceiling() float32 {
+	if o.has(Ceiling) {
+		return 1
+	}
+	return 0
+}
 
 // newCase names a case after its op, and has its activations laid out as the
 // options say.

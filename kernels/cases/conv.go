@@ -22,7 +22,11 @@ func (l Layer) detail() string {
 func (l Layer) output() kernels.Shape { return slide(l.Window, l.Input, l.Outputs) }
 
 func (l Layer) weights(m *Maker) kernels.Tensor {
-	return m.Dense(kernels.F32, shape(l.Outputs, l.Window.Rows.Size, l.Window.Cols.Size, l.Input.C))
+	s := shape(l.Outputs, l.Window.Rows.Size, l.Window.Cols.Size, l.Input.C)
+	if l.Options.has(Depthwise) {
+		s.C = 1
+	}
+	return m.Dense(kernels.F32, s)
 }
 
 // parameters returns weights and perhaps a bias for an op from x to y. The
@@ -30,7 +34,10 @@ func (l Layer) weights(m *Maker) kernels.Tensor {
 func (l Layer) parameters(m *Maker, x, y kernels.Tensor) (weights, bias kernels.Tensor) {
 	weights = l.weights(m)
 	products := float64(l.output().Pixels()*weights.Len()) / float64(y.Len())
-	m.Normal(weights, 0, 1/math.Sqrt(max(products, float64(x.C))))
+	if !l.Options.has(Depthwise) {
+		products = max(products, float64(x.C))
+	}
+	m.Normal(weights, 0, 1/math.Sqrt(products))
 	if l.Options.has(Bias) {
 		bias = m.Normal(m.floats(y.C), 0, 1)
 	}
@@ -40,7 +47,7 @@ func (l Layer) parameters(m *Maker, x, y kernels.Tensor) (weights, bias kernels.
 // Conv returns the case of the layer's forward pass.
 func (l Layer) Conv() Case {
 	return newCase(l.detail(), l.Options, func(m *Maker) *kernels.Conv {
-		op := &kernels.Conv{X: m.Input(l.Input), Y: m.Activation(l.output()), Window: l.Window}
+		op := &kernels.Conv{X: m.Input(l.Input), Y: m.Activation(l.output()), Window: l.Window, Depthwise: l.Options.has(Depthwise)}
 		op.W, op.Bias = l.parameters(m, op.X, op.Y)
 		op.Epilogue = m.epilogue(op.Y, l.Options)
 		if l.Options.has(Sums) {
@@ -53,7 +60,7 @@ func (l Layer) Conv() Case {
 // ConvTranspose returns the case of the adjoint, whose Y has the shape Input.
 func (l Layer) ConvTranspose() Case {
 	return newCase(l.detail(), l.Options&^Sums, func(m *Maker) *kernels.ConvTranspose {
-		op := &kernels.ConvTranspose{X: m.Input(l.output()), Y: m.Activation(l.Input), Window: l.Window}
+		op := &kernels.ConvTranspose{X: m.Input(l.output()), Y: m.Activation(l.Input), Window: l.Window, Depthwise: l.Options.has(Depthwise)}
 		op.W, op.Bias = l.parameters(m, op.X, op.Y)
 		op.Epilogue = m.epilogue(op.Y, l.Options)
 		return op
@@ -62,8 +69,8 @@ func (l Layer) ConvTranspose() Case {
 
 // ConvWeightGrad returns the case of the layer's parameter gradients.
 func (l Layer) ConvWeightGrad() Case {
-	return newCase(l.detail(), l.Options&(Bias|layouts), func(m *Maker) *kernels.ConvWeightGrad {
-		op := &kernels.ConvWeightGrad{X: m.Input(l.Input), DY: m.Input(l.output()), DW: l.weights(m), Window: l.Window}
+	return newCase(l.detail(), l.Options&(Bias|Depthwise|layouts), func(m *Maker) *kernels.ConvWeightGrad {
+		op := &kernels.ConvWeightGrad{X: m.Input(l.Input), DY: m.Input(l.output()), DW: l.weights(m), Window: l.Window, Depthwise: l.Options.has(Depthwise)}
 		if l.Options.has(Bias) {
 			op.DBias = m.floats(l.Outputs)
 		}
@@ -173,6 +180,29 @@ func layers() []Layer {
 		{shape(3, 3, 3, 5), 26, square(3, 1, 0), Bias},
 		{shape(19, 2, 3, 24), 26, window([3]int{2, 1, 0}, [3]int{3, 1, 0}), AddInPlace | Sliced},
 		{shape(1, 4, 4, 48), 33, square(4, 1, 0), Sums | Sliced},
+
+		// ReLU6 and its gradient, on each kind of layer.
+		{shape(3, 9, 11, 3), 32, square(3, 2, 1), Bias | ReLU | Ceiling},
+		{shape(3, 7, 7, 24), 144, same(1), Bias | ReLU | Ceiling},
+		{shape(1, 9, 9, 64), 64, same(3), Add | Gate | Ceiling},
+		{shape(8, 1, 1, 48), 26, square(1, 1, 0), Bias | ReLU | Gate | Ceiling},
+
+		// The stem and the shortcuts of a ResNet.
+		{shape(2, 21, 18, 3), 64, square(7, 2, 3), Sums},
+		{shape(3, 7, 8, 64), 128, square(1, 2, 0), AddInPlace | Gate | Sums},
+
+		// Depthwise.
+		{shape(3, 14, 14, 32), 32, same(3), Depthwise | Sums},
+		{shape(1, 9, 37, 144), 144, same(3), Depthwise | Bias | ReLU | Ceiling},
+		{shape(8, 7, 7, 200), 200, same(3), Depthwise | Add | Gate | Ceiling | Sliced},
+		{shape(3, 16, 14, 96), 96, square(3, 2, 1), Depthwise | Sums},
+		{shape(3, 13, 15, 33), 33, square(3, 2, 1), Depthwise | Bias | AddInPlace | ReLU | Gate | Sums | Sliced},
+		{shape(19, 1, 1, 24), 24, same(3), Depthwise | Bias | Sums},
+		{shape(3, 2, 2, 1), 1, square(3, 2, 1), Depthwise},
+		{shape(3, 11, 9, 5), 5, same(5), Depthwise | Bias | Add | Packed},
+		{shape(1, 12, 11, 16), 16, square(2, 3, 0), Depthwise | Bias},
+		{shape(3, 9, 14, 12), 12, window([3]int{3, 2, 3}, [3]int{4, 1, 0}), Depthwise | Gate},
+		{shape(8, 4, 4, 40), 40, square(4, 1, 0), Depthwise | Bias | Sums},
 	}
 }
 
@@ -185,6 +215,7 @@ func convCases() []Case {
 	for _, l := range []Layer{
 		{shape(1, 6, 7, 5), 8, same(3), Bias | ReLU},
 		{shape(1, 9, 9, 64), 64, same(3), Bias | ReLU},
+		{shape(1, 5, 6, 24), 24, same(3), Depthwise | Bias | ReLU | Ceiling},
 	} {
 		list = append(list, withNaN(l.Conv(), "Bias"))
 	}

@@ -28,6 +28,9 @@ func copyCases() []Case {
 		copyCase(shape(3, 4, 4, 24), 5, 4, Add|Gate),
 		copyCase(shape(3, 7, 9, 8), 6, 8, Gate),
 		copyCase(shape(3, 7, 4, 3), 5, 6, AddInPlace|Unaligned),
+		copyCase(shape(3, 5, 7, 24), 5, 7, ReLU|Ceiling),
+		copyCase(shape(3, 5, 7, 5), 5, 7, Add|Gate|Ceiling|Unaligned),
+		withNaN(copyCase(shape(3, 4, 5, 33), 4, 5, ReLU|Gate|Ceiling), "X"),
 		withNaN(copyCase(shape(3, 4, 5, 24), 4, 5, ReLU|Gate), "X"),
 	}
 }
@@ -48,6 +51,7 @@ func dropoutCases() []Case {
 		dropoutCase(shape(19, 1, 1, 33), 0.5, Add|ReLU),
 		dropoutCase(shape(3, 5, 7, 3), 0.9, Sliced),
 		dropoutCase(shape(40, 3, 3, 1), 0.25, AddInPlace|Gate),
+		dropoutCase(shape(3, 2, 2, 40), 0.2, Gate|Ceiling),
 		dropoutCase(shape(1, 3, 5, 12), 0, Packed),
 	}
 }

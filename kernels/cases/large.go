@@ -2,7 +2,7 @@ package cases
 
 import "github.com/quell/quell/kernels"
 
-// largeCases are layers of the two presets, with the batch cut so that none
+// largeCases are layers of the presets, with the batch cut so that none
 // passes 4 GFLOP.
 func largeCases() []Case {
 	square := kernels.Square
@@ -17,6 +17,11 @@ func largeCases() []Case {
 		{shape(8, 6, 6, 256), 2048, square(6, 1, 0), Bias | ReLU},
 		{shape(32, 96, 96, 16), 8, same(3), Sums},
 		{shape(32, 96, 96, 3), 16, square(11, 2, 5), Sums},
+		{shape(8, 224, 224, 3), 64, square(7, 2, 3), Sums},
+		{shape(8, 56, 56, 64), 256, same(1), Sums},
+		{shape(8, 28, 28, 512), 1024, square(1, 2, 0), Sums},
+		{shape(8, 112, 112, 96), 96, square(3, 2, 1), Depthwise | Sums},
+		{shape(8, 14, 14, 576), 576, same(3), Depthwise | Sums},
 	} {
 		list = append(list, l.Cases()...)
 	}
@@ -29,6 +34,7 @@ func largeCases() []Case {
 		first.Conv(), first.ConvWeightGrad(), head.Conv(),
 		halving.forward(true), halving.backward(), overlapping.forward(true), overlapping.backward(),
 		momentsCase(norm.input, 0.5, 0), norm.forward(true), norm.gradSums(), norm.grad(),
+		normalizer{input: shape(8, 56, 56, 256), options: Add | ReLU}.forward(true),
 		channelSumCase(shape(4, 112, 112, 128), Sliced),
 		augmentCase(images, true, 0), mseCase(images, true, 0),
 		entropy{samples: 512, classes: 1000, spread: 2, weighted: true, grad: true}.build(),

@@ -146,7 +146,7 @@ func (m *Maker) round(v float64) float64 {
 
 // epilogue returns the epilogue that options ask for on the way to output.
 func (m *Maker) epilogue(output kernels.Tensor, options Options) kernels.Epilogue {
-	e := kernels.Epilogue{ReLU: options.has(ReLU)}
+	e := kernels.Epilogue{ReLU: options.has(ReLU), Ceiling: options.ceiling()}
 	if options.has(AddInPlace) {
 		e.Add = m.Normal(output, 0, 1)
 	} else if options.has(Add) {

@@ -32,7 +32,7 @@ func (z normalizer) build(m *Maker) (kernels.Tensor, kernels.Norm, statistics) {
 	norm := kernels.Norm{
 		Gamma: m.Fill(m.floats(channels), func(c int) float64 { return math.Copysign(m.between(0.5, 1.5), float64(2-c%4)) }),
 		Beta:  m.uniform(m.floats(channels), -0.5, 0.5),
-		Count: count, Epsilon: normEpsilon, Rectify: z.options.has(ReLU),
+		Count: count, Epsilon: normEpsilon, Rectify: z.options.has(ReLU), Ceiling: z.options.ceiling(),
 	}
 	s := statistics{make([]float64, channels), make([]float64, channels)}
 	sums := make([]float64, 2*channels)
@@ -52,7 +52,7 @@ func (z normalizer) build(m *Maker) (kernels.Tensor, kernels.Norm, statistics) {
 		deviation := math.Sqrt(s.variance[c] + normEpsilon)
 		for {
 			v := m.round(s.mean[c] + deviation*m.Rand.NormFloat64())
-			if math.Abs(gamma[c]*(v-s.mean[c])/deviation+beta[c]) > 0.01 {
+			if y := gamma[c]*(v-s.mean[c])/deviation + beta[c]; min(math.Abs(y), math.Abs(y-float64(norm.Ceiling))) > 0.01 {
 				return v
 			}
 		}
@@ -66,6 +66,9 @@ func (z normalizer) forward(training bool) Case {
 		op := &kernels.BatchNorm{
 			X: x, Y: m.Activation(z.input), Norm: norm, Momentum: 0.1,
 			RunningMean: m.Normal(m.floats(x.C), 0, 1), RunningVar: m.uniform(m.floats(x.C), 0.5, 2),
+		}
+		if z.options.has(Add) {
+			op.Add = m.Input(z.input)
 		}
 		if !training {
 			op.Sums, op.Count = kernels.Tensor{}, 0
@@ -135,10 +138,16 @@ func normCases() []Case {
 		{input: shape(3, 2, 3, 1100), options: ReLU},
 		{input: shape(1, 1, 1, 24)},
 		{input: shape(3, 4, 5, 5), options: ReLU, flat: true},
+		{input: shape(3, 7, 9, 96), options: ReLU | Ceiling},
+		{input: shape(8, 3, 5, 5), options: ReLU | Ceiling | Sliced},
 	} {
 		list = append(list, z.forward(true), z.forward(false), z.gradSums(), z.grad())
 	}
-	list = append(list, withNaN(normalizer{input: shape(3, 4, 5, 24), options: ReLU}.forward(false), "X"))
+	list = append(list, withNaN(normalizer{input: shape(3, 4, 5, 24), options: ReLU}.forward(false), "X"),
+		withNaN(normalizer{input: shape(3, 4, 5, 24), options: ReLU | Ceiling}.forward(false), "X"),
+		normalizer{input: shape(3, 7, 7, 64), options: Add | ReLU}.forward(true),
+		normalizer{input: shape(3, 5, 6, 24), options: Add | Sliced}.forward(true),
+		normalizer{input: shape(8, 3, 3, 5), options: Add | ReLU | Ceiling | Packed}.forward(false))
 
 	for i, s := range []kernels.Shape{
 		shape(3, 33, 31, 1), shape(8, 9, 7, 3), shape(1, 1, 1, 5), shape(3, 25, 27, 8), shape(19, 4, 3, 12),

@@ -81,6 +81,7 @@ func poolCases() []Case {
 		adaptivePool(shape(1, 6, 6, 192), 6, 6, 0),
 		adaptivePool(shape(40, 1, 1, 5), 3, 2, 0),
 		adaptivePool(shape(8, 11, 11, 128), 1, 1, Gate),
+		adaptivePool(shape(3, 7, 7, 40), 1, 1, Gate|Ceiling),
 		adaptivePool(shape(3, 23, 29, 3), 1, 1, AddInPlace),
 	}
 	var list []Case

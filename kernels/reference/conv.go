@@ -20,10 +20,21 @@ func eachTap(window kernels.Window, image kernels.Shape, p, q int, visit func(r,
 	}
 }
 
+// joined returns the channels of an input pixel that output k is made from.
+func joined(pixel []float64, k int, depthwise bool) []float64 {
+	if depthwise {
+		return pixel[k : k+1]
+	}
+	return pixel
+}
+
 // checkConv reports whether weights can convolve an input into an output.
-func checkConv(window kernels.Window, input, weights, output kernels.Shape) error {
+func checkConv(window kernels.Window, depthwise bool, input, weights, output kernels.Shape) error {
 	wantWeights := kernels.Shape{N: output.C, H: window.Rows.Size, W: window.Cols.Size, C: input.C}
 	wantOutput := kernels.Shape{N: input.N, H: window.Rows.Outputs(input.H), W: window.Cols.Outputs(input.W), C: output.C}
+	if depthwise {
+		wantWeights.C, wantOutput.C = 1, input.C
+	}
 	if weights != wantWeights || output != wantOutput {
 		return fmt.Errorf("window %v over %v needs weights %v and gives %v, not %v and %v",
 			window, input, wantWeights, wantOutput, weights, output)
@@ -32,7 +43,7 @@ func checkConv(window kernels.Window, input, weights, output kernels.Shape) erro
 }
 
 func conv(op *kernels.Conv) error {
-	if err := checkConv(op.Window, op.X.Shape, op.W.Shape, op.Y.Shape); err != nil {
+	if err := checkConv(op.Window, op.Depthwise, op.X.Shape, op.W.Shape, op.Y.Shape); err != nil {
 		return err
 	}
 	x, weights, bias, y := load(op.X), load(op.W), load(op.Bias), zeros(op.Y.Shape)
@@ -43,7 +54,7 @@ func conv(op *kernels.Conv) error {
 		eachTap(op.Window, x.Shape, p, q, func(r, s, h, w int) {
 			in := x.pixel(n, h, w)
 			for k := range out {
-				out[k] += dot(in, weights.pixel(k, r, s))
+				out[k] += dot(joined(in, k, op.Depthwise), weights.pixel(k, r, s))
 			}
 		})
 	})
@@ -55,7 +66,7 @@ func conv(op *kernels.Conv) error {
 }
 
 func convTranspose(op *kernels.ConvTranspose) error {
-	if err := checkConv(op.Window, op.Y.Shape, op.W.Shape, op.X.Shape); err != nil {
+	if err := checkConv(op.Window, op.Depthwise, op.Y.Shape, op.W.Shape, op.X.Shape); err != nil {
 		return err
 	}
 	x, weights, bias, y := load(op.X), load(op.W), load(op.Bias), zeros(op.Y.Shape)
@@ -75,7 +86,7 @@ func convTranspose(op *kernels.ConvTranspose) error {
 					}
 					out := y.pixel(n, h, w)
 					for k, v := range x.pixel(n, p, q) {
-						addScaled(out, v, weights.pixel(k, r, s))
+						addScaled(joined(out, k, op.Depthwise), v, weights.pixel(k, r, s))
 					}
 				})
 			}
@@ -86,7 +97,7 @@ func convTranspose(op *kernels.ConvTranspose) error {
 }
 
 func convWeightGrad(op *kernels.ConvWeightGrad) error {
-	if err := checkConv(op.Window, op.X.Shape, op.DW.Shape, op.DY.Shape); err != nil {
+	if err := checkConv(op.Window, op.Depthwise, op.X.Shape, op.DW.Shape, op.DY.Shape); err != nil {
 		return err
 	}
 	x, dy, dw := load(op.X), load(op.DY), zeros(op.DW.Shape)
@@ -97,7 +108,7 @@ func convWeightGrad(op *kernels.ConvWeightGrad) error {
 			eachTap(op.Window, x.Shape, p, q, func(r, s, h, w int) {
 				in := x.pixel(n, h, w)
 				for k := i * share; k < min((i+1)*share, dy.C); k++ {
-					addScaled(dw.pixel(k, r, s), grad[k], in)
+					addScaled(dw.pixel(k, r, s), grad[k], joined(in, k, op.Depthwise))
 				}
 			})
 		})

@@ -2,6 +2,17 @@ package reference
 
 import "github.com/quell/quell/kernels"
 
+// rectify is ReLU, limited to ceiling if that is above 0.
+func rectify(v float64, ceiling float32) float64 {
+	if ceiling > 0 {
+		v = min(v, float64(ceiling))
+	}
+	return max(v, 0)
+}
+
+// blocked reports whether rectify has no slope at v.
+func blocked(v float64, ceiling float32) bool { return v <= 0 || ceiling > 0 && v >= float64(ceiling) }
+
 // finish applies an epilogue to y, in place, and stores it.
 func finish(output kernels.Tensor, y array, e kernels.Epilogue) {
 	for i, v := range load(e.Add).values {
@@ -9,11 +20,11 @@ func finish(output kernels.Tensor, y array, e kernels.Epilogue) {
 	}
 	if e.ReLU {
 		for i, v := range y.values {
-			y.values[i] = max(v, 0)
+			y.values[i] = rectify(v, e.Ceiling)
 		}
 	}
 	for i, gate := range load(e.Gate).values {
-		if gate <= 0 {
+		if blocked(gate, e.Ceiling) {
 			y.values[i] = 0
 		}
 	}

@@ -41,6 +41,23 @@ func TestConvGradients(t *testing.T) {
 	}
 }
 
+func TestDepthwiseGradients(t *testing.T) {
+	for _, window := range windows {
+		t.Run(fmt.Sprint(window), func(t *testing.T) {
+			r, out := newRig(t), slide(window, image.C)
+			x, w, bias := r.random(image), r.random(shape(out.C, window.Rows.Size, window.Cols.Size, 1)), r.vector(4, 2)
+			y, dy, gated, dx, dw := r.tensor(out), r.random(out), r.tensor(out), r.tensor(image), r.tensor(w.Shape)
+			forward := &kernels.Conv{X: x, W: w, Bias: bias, Y: y, Window: window, Depthwise: true, Epilogue: kernels.Epilogue{ReLU: true, Ceiling: 6}}
+			r.run(forward,
+				&kernels.Copy{X: dy, Y: gated, Epilogue: kernels.Epilogue{Gate: y, Ceiling: 6}},
+				&kernels.ConvTranspose{X: gated, W: w, Y: dx, Window: window, Depthwise: true},
+				&kernels.ConvWeightGrad{X: x, DY: gated, DW: dw, Window: window, Depthwise: true})
+			r.expect("dx", dx, r.slopes(x, y, dy, forward)...)
+			r.expect("dw", dw, r.slopes(w, y, dy, forward)...)
+		})
+	}
+}
+
 func TestConvTransposeGradients(t *testing.T) {
 	for _, window := range windows {
 		t.Run(fmt.Sprint(window), func(t *testing.T) {
@@ -83,12 +100,12 @@ func TestPoolGradients(t *testing.T) {
 }
 
 func TestNormGradients(t *testing.T) {
-	for _, rectify := range []bool{false, true} {
+	for _, norm := range []kernels.Norm{{}, {Rectify: true}, {Rectify: true, Ceiling: 1}} {
 		r, channels := newRig(t), kernels.Vector(image.C)
 		x, y, dy, dx := r.random(image), r.tensor(image), r.random(image), r.tensor(image)
 		sums, gradSums := r.tensor(kernels.Vector(2*image.C)), r.tensor(kernels.Vector(2*image.C))
 		dGamma, dBeta := r.tensor(channels), r.tensor(channels)
-		norm := kernels.Norm{Sums: sums, Gamma: r.vector(1.5, -0.7), Beta: r.vector(0.2, -0.3), Count: image.Pixels(), Epsilon: 0.01, Rectify: rectify}
+		norm.Sums, norm.Gamma, norm.Beta, norm.Count, norm.Epsilon = sums, r.vector(1.5, -0.7), r.vector(0.2, -0.3), image.Pixels(), 0.01
 		forward := []kernels.Op{
 			&kernels.Moments{X: x, Sums: sums},
 			&kernels.BatchNorm{X: x, Y: y, RunningMean: r.tensor(channels), RunningVar: r.tensor(channels), Norm: norm},

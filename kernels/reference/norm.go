@@ -37,20 +37,16 @@ func loadNorm(norm kernels.Norm) *normalizer {
 
 func (z *normalizer) deviation(c int) float64 { return math.Sqrt(z.variance[c] + float64(z.Epsilon)) }
 
-// forward returns x̂ and y for a value x of channel c.
+// forward returns x̂, and y before the ReLU, for a value x of channel c.
 func (z *normalizer) forward(c int, x float64) (xHat, y float64) {
 	xHat = (x - z.mean[c]) / z.deviation(c)
-	y = z.gamma[c]*xHat + z.beta[c]
-	if z.Rectify {
-		y = max(y, 0)
-	}
-	return xHat, y
+	return xHat, z.gamma[c]*xHat + z.beta[c]
 }
 
 // backward returns x̂, and the part g of dy that the ReLU lets through.
 func (z *normalizer) backward(c int, x, dy float64) (xHat, g float64) {
 	xHat, y := z.forward(c, x)
-	if z.Rectify && y <= 0 {
+	if z.Rectify && blocked(y, z.Ceiling) {
 		return xHat, 0
 	}
 	return xHat, dy
@@ -73,7 +69,7 @@ func batchNorm(op *kernels.BatchNorm) {
 	for i, v := range x.values {
 		_, x.values[i] = z.forward(i%x.C, v)
 	}
-	store(op.Y, x.values)
+	finish(op.Y, x, kernels.Epilogue{Add: op.Add, ReLU: op.Rectify, Ceiling: op.Ceiling})
 }
 
 func normGradSums(op *kernels.NormGradSums) {
