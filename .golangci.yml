@@ -9,19 +9,19 @@ linters:
         - name: exported
           arguments: [disable-stuttering-check]
         - name: package-comments
-    # Imports point down this order: cmd, internal, report, train, solvers, nn,
+    # Imports point down this order: cmd, internal, report and onnx, train, solvers, nn,
     # then checkpoints, data and metrics, then kernels, then the leaves. Tests may
     # import anything.
     depguard:
       rules:
         leaves:
-          files: ["${base-path}/internal/cachedir/**", "!$test"]
+          files: ["${base-path}/internal/cachedir/**", "${base-path}/internal/wire/**", "!$test"]
           deny:
             - pkg: github.com/quell/quell
         kernels:
           files: ["${base-path}/kernels/**", "!$test"]
           list-mode: lax
-          allow: &leaves [github.com/quell/quell/internal/cachedir]
+          allow: &leaves [github.com/quell/quell/internal/cachedir, github.com/quell/quell/internal/wire]
           deny:
             - pkg: github.com/quell/quell/checkpoints
             - pkg: github.com/quell/quell/data
@@ -66,7 +66,7 @@ linters:
             - pkg: github.com/quell/quell/report
             - pkg: github.com/quell/quell/internal
         report:
-          files: ["${base-path}/report/**", "!$test"]
+          files: ["${base-path}/report/**", "${base-path}/onnx/**", "!$test"]
           list-mode: lax
           allow: *leaves
           deny:
