@@ -26,12 +26,12 @@ func JSON(w io.Writer, value any) error {
 	return encoder.Encode(value)
 }
 
-// page is text whose tab-separated cells are aligned in columns.
-type page struct{ strings.Builder }
+// sheet is text whose tab-separated cells are aligned in columns.
+type sheet struct{ strings.Builder }
 
-func (p *page) line(format string, values ...any) { fmt.Fprintf(&p.Builder, format+"\n", values...) }
+func (p *sheet) line(format string, values ...any) { fmt.Fprintf(&p.Builder, format+"\n", values...) }
 
-func (p *page) writeTo(w io.Writer) error {
+func (p *sheet) writeTo(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if _, err := io.WriteString(table, p.String()); err != nil {
 		return err
@@ -51,7 +51,7 @@ func percent(share float64) string { return fmt.Sprintf("%6.2f%%", 100*share) }
 
 // Summary writes a line of scores for each noise.
 func Summary(w io.Writer, e train.Evaluation) error {
-	var p page
+	var p sheet
 	p.summary(e)
 	return p.writeTo(w)
 }
@@ -59,7 +59,7 @@ func Summary(w io.Writer, e train.Evaluation) error {
 // Evaluation writes, for each noise, the scores of each class and the confusion
 // matrix; and last, where it stays on the screen, the [Summary].
 func Evaluation(w io.Writer, e train.Evaluation) error {
-	var p page
+	var p sheet
 	for _, r := range e.Results {
 		p.line("%v\n\nclass\tprecision\t recall\t     F1\timages", r.Noise)
 		for _, c := range r.Classes {
@@ -73,7 +73,7 @@ func Evaluation(w io.Writer, e train.Evaluation) error {
 	return p.writeTo(w)
 }
 
-func (p *page) summary(e train.Evaluation) {
+func (p *sheet) summary(e train.Evaluation) {
 	if len(e.Results) > 0 {
 		p.line("%d %s images; precision, recall and F1 are macro averages\n", e.Results[0].Samples, e.Split)
 	}
@@ -84,7 +84,7 @@ func (p *page) summary(e train.Evaluation) {
 }
 
 // confusion writes the matrix, or if that is too wide, its largest mistakes.
-func (p *page) confusion(s metrics.Scores) {
+func (p *sheet) confusion(s metrics.Scores) {
 	if len(s.Classes) > maxMatrixClasses {
 		p.mistakes(s)
 		return
@@ -107,7 +107,7 @@ func (p *page) confusion(s metrics.Scores) {
 	}
 }
 
-func (p *page) mistakes(s metrics.Scores) {
+func (p *sheet) mistakes(s metrics.Scores) {
 	type mistake struct{ truth, predicted, count int }
 	var list []mistake
 	for truth, row := range s.Confusion {
@@ -126,7 +126,7 @@ func (p *page) mistakes(s metrics.Scores) {
 
 // Predictions writes each image's path, its label and that label's probability.
 func Predictions(w io.Writer, predictions []train.Prediction) error {
-	var p page
+	var p sheet
 	for _, one := range predictions {
 		p.line("%s\t%s\t%s", plain(one.Path), plain(one.Label), percent(slices.Max(one.Probabilities)))
 	}
@@ -135,7 +135,7 @@ func Predictions(w io.Writer, predictions []train.Prediction) error {
 
 // Result writes how a session ended, and what to do next.
 func Result(w io.Writer, r train.Result) error {
-	var p page
+	var p sheet
 	if r.Stop == train.Finished {
 		p.line("finished after %d epochs, %d steps", r.Epoch, r.Step)
 	} else {
@@ -151,7 +151,7 @@ func Result(w io.Writer, r train.Result) error {
 
 // Benchmark writes the speed of a step, after its profile if it has one.
 func Benchmark(w io.Writer, b train.Benchmark) error {
-	var p page
+	var p sheet
 	if len(b.Profile) > 0 {
 		p.profile(b)
 	}
@@ -168,7 +168,7 @@ func Benchmark(w io.Writer, b train.Benchmark) error {
 	return p.writeTo(w)
 }
 
-func (p *page) profile(b train.Benchmark) {
+func (p *sheet) profile(b train.Benchmark) {
 	total, byOp := 0.0, map[string]float64{}
 	var ops []string
 	for _, t := range b.Profile {
@@ -201,7 +201,7 @@ func (p *page) profile(b train.Benchmark) {
 
 // Devices writes a line for each processor.
 func Devices(w io.Writer, found []devices.Found) error {
-	var p page
+	var p sheet
 	for _, d := range found {
 		facts := []string{d.Name, d.ISA}
 		if d.Memory > 0 {
