@@ -66,7 +66,7 @@ func unfuse(op kernels.Op) []kernels.Op {
 			first.Sums = kernels.Tensor{}
 		}
 	case *kernels.ConvWeightGrad:
-		if first.DBias.Present() && suitsWinograd(first.X, first.DY, first.Window) {
+		if first.DBias.Present() && !first.Depthwise && suitsWinograd(first.X, first.DY, first.Window) {
 			parts = append(parts, &kernels.ChannelSum{X: first.DY, Sum: first.DBias})
 			first.DBias = kernels.Tensor{}
 		}

@@ -13,15 +13,15 @@ type convolution struct {
 	x, w, bias, y kernels.Tensor
 	kernels.Window
 	kernels.Epilogue
-	transposed bool
+	transposed, depthwise bool
 }
 
 func convolutionOf(op kernels.Op) (c convolution, ok bool) {
 	switch op := op.(type) {
 	case *kernels.Conv:
-		return convolution{op.X, op.W, op.Bias, op.Y, op.Window, op.Epilogue, false}, true
+		return convolution{op.X, op.W, op.Bias, op.Y, op.Window, op.Epilogue, false, op.Depthwise}, true
 	case *kernels.ConvTranspose:
-		return convolution{op.X, op.W, op.Bias, op.Y, op.Window, op.Epilogue, true}, true
+		return convolution{op.X, op.W, op.Bias, op.Y, op.Window, op.Epilogue, true, op.Depthwise}, true
 	}
 	return c, false
 }

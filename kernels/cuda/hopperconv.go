@@ -90,13 +90,13 @@ const (
 	finishRectify
 	finishAdd
 	finishGate
-	finishSeveral // which the kernel lacks
+	finishOther // which the kernel lacks
 )
 
 func finishOf(e kernels.Epilogue) (finish int32, operand kernels.Tensor) {
 	switch {
-	case flag(e.ReLU)+flag(e.Add.Present())+flag(e.Gate.Present()) > 1:
-		return finishSeveral, operand
+	case flag(e.ReLU)+flag(e.Add.Present())+flag(e.Gate.Present()) > 1 || e.Ceiling > 0:
+		return finishOther, operand
 	case e.Add.Present():
 		return finishAdd, e.Add
 	case e.Gate.Present():
@@ -115,7 +115,7 @@ func (c convolution) suitsHalo() bool {
 		suits = suits && a.Size <= 16 && a.Stride <= 2 && s.crop == 0 && s.phases <= outputs
 	}
 	finish, _ := finishOf(c.Epilogue)
-	return suits && finish != finishSeveral
+	return suits && finish != finishOther
 }
 
 func (d *Device) haloConv(c convolution) (family []variant) {

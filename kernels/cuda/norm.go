@@ -14,31 +14,43 @@ type normParams struct {
 	Partials                    partials
 	PerCount                    float64
 	Unbias, Momentum, Epsilon   float32
+	Ceiling                     float32
 	Rectify, WidthLog           int32
 }
 
 func normOf(n kernels.Norm) normParams {
 	return normParams{
 		Sums: address(n.Sums), Gamma: address(n.Gamma), Beta: address(n.Beta), Epsilon: n.Epsilon, Rectify: flag(n.Rectify),
-		PerCount: 1 / float64(max(n.Count, 1)), Unbias: float32(n.Count) / float32(max(n.Count-1, 1)),
+		Ceiling: ceilingOf(n.Ceiling), PerCount: 1 / float64(max(n.Count, 1)), Unbias: float32(n.Count) / float32(max(n.Count-1, 1)),
 	}
 }
 
-// columns returns the launch of a kernel that walks down the channels of x, in about `blocks` blocks at most.
-func columns(kernel string, x kernels.Tensor, blocks int, p normParams) launch {
-	const maxWidthLog, pixelsPerThread = 3, 4
+// columnGrid is the grid of src/columns.cuh.
+type columnGrid struct{ across, rows, widthLog int }
+
+// columnFloats is the most partial sums that a block leaves: two for each lane of eight chunks.
+const columnFloats = 2 * 8 * 8
+
+// columnGridOf covers x with about `blocks` blocks at most, whose threads take perThread pixels or more.
+func columnGridOf(x kernels.Tensor, blocks, perThread int) columnGrid {
+	const maxWidthLog = 3
 	widthLog := min(bits.Len(uint(chunksOf(x)-1)), maxWidthLog)
 	rows := kernels.CeilDiv(chunksOf(x), 1<<widthLog)
-	across := min(kernels.CeilDiv(x.Pixels(), pixelsPerThread*blockThreads>>widthLog), max(blocks/rows, 1))
-	p.X, p.WidthLog = viewOf(x), int32(widthLog)
-	return onGrid(typed(kernel, x), across, rows, blockThreads, p)
+	return columnGrid{min(kernels.CeilDiv(x.Pixels(), perThread*blockThreads>>widthLog), max(blocks/rows, 1)), rows, widthLog}
+}
+
+// columns returns the launch of a kernel that walks down the channels of x.
+func columns(kernel string, x kernels.Tensor, blocks int, p normParams) launch {
+	grid := columnGridOf(x, blocks, 4)
+	p.X, p.WidthLog = viewOf(x), int32(grid.widthLog)
+	return onGrid(typed(kernel, x), grid.across, grid.rows, blockThreads, p)
 }
 
 // columnSums is columns for a kernel that sums.
 func columnSums(kernel string, x kernels.Tensor, p normParams) variant {
-	const blocks, floats = reductionBlocks / 2, 2 * 8 * 8 // two sums for each lane of eight chunks
+	const blocks = reductionBlocks / 2
 	grid := columns(kernel, x, blocks, p).blocks
-	return reduction(grid[0], grid[1], floats, func(sums partials) launch {
+	return reduction(grid[0], grid[1], columnFloats, func(sums partials) launch {
 		p.Partials = sums
 		return columns(kernel, x, blocks, p)
 	})
@@ -47,6 +59,10 @@ func columnSums(kernel string, x kernels.Tensor, p normParams) variant {
 func lowerBatchNorm(op *kernels.BatchNorm) launch {
 	p := normOf(op.Norm)
 	p.Y, p.Mean, p.Variance, p.Momentum = viewOf(op.Y), address(op.RunningMean), address(op.RunningVar), op.Momentum
+	if op.Add.Present() {
+		p.DY = viewOf(op.Add)
+		return columns("norm/batch_norm_add", op.X, 2*reductionBlocks, p)
+	}
 	return columns("norm/batch_norm", op.X, 3*reductionBlocks, p)
 }
 

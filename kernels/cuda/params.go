@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/quell/quell/kernels"
@@ -56,10 +57,18 @@ func viewOf(t kernels.Tensor) view {
 type output struct {
 	Y, Add, Gate view
 	Rectify      int32
+	Ceiling      float32
+}
+
+func ceilingOf(ceiling float32) float32 {
+	if ceiling > 0 {
+		return ceiling
+	}
+	return float32(math.NaN())
 }
 
 func outputOf(y kernels.Tensor, e kernels.Epilogue) output {
-	return output{viewOf(y), viewOf(e.Add), viewOf(e.Gate), flag(e.ReLU)}
+	return output{viewOf(y), viewOf(e.Add), viewOf(e.Gate), flag(e.ReLU), ceilingOf(e.Ceiling)}
 }
 
 type items struct {

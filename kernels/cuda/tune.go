@@ -37,6 +37,9 @@ func describe(op kernels.Op) string {
 	if c.ReLU {
 		words = append(words, "relu")
 	}
+	if c.Ceiling > 0 {
+		words = append(words, "ceiling")
+	}
 	return strings.Join(words, " ")
 }
 

@@ -33,10 +33,10 @@ func only(l launch) variant {
 // family follows from the shape, and a later one serves only if the self-check
 // rejects all of an earlier one.
 func (d *Device) families(op kernels.Op) [][]variant {
-	if c, ok := convolutionOf(op); ok {
+	if c, ok := convolutionOf(op); ok && !c.depthwise {
 		return [][]variant{d.haloConv(c), d.winogradConv(c), d.gemmConv(c)}
 	}
-	if grad, ok := op.(*kernels.ConvWeightGrad); ok {
+	if grad, ok := op.(*kernels.ConvWeightGrad); ok && !grad.Depthwise {
 		return [][]variant{d.hopperWeightGrad(grad), d.winogradWeightGrad(grad), d.gemmWeightGrad(grad)}
 	}
 	return nil
@@ -65,9 +65,14 @@ func (d *Device) plan(op kernels.Op) (variant, error) {
 	return variant{}, fmt.Errorf("no kernel gives the right result on %s; the card or its driver may be faulty, so update the driver or use another device", d.card.Name)
 }
 
-// lower returns the one way to run an op that is not a convolution.
+// lower returns the one way to run an op that has no families.
 func lower(op kernels.Op) (variant, error) {
+	if c, ok := convolutionOf(op); ok {
+		return only(lowerDepthwise(c)), nil
+	}
 	switch op := op.(type) {
+	case *kernels.ConvWeightGrad:
+		return lowerDepthwiseGrad(op), nil
 	case *kernels.Copy:
 		return only(lowerCopy(op)), nil
 	case *kernels.Dropout:

@@ -1,14 +1,8 @@
 // Ops that work channel by channel: batch normalisation and the sums behind it.
-//
-// A thread keeps one chunk of channels and walks down the pixels. A block is
-// 2^width_log chunks wide, and a row of the grid shares those channels.
-#include "reduce.cuh"
-
-constexpr int THREADS = 256;
-constexpr int MAX_WIDTH = 8;  // chunks
+#include "columns.cuh"
 
 struct NormParams {
-  View x, dy, y;
+  View x, dy, y;  // dy also stands for the residual that batch_norm adds
   double *sums, *grad_sums;
   const float *gamma, *beta;
   float *mean, *variance;  // the running statistics
@@ -16,29 +10,26 @@ struct NormParams {
   Partials partials;
   double per_count;  // 1/Count
   float unbias, momentum, epsilon;
+  Ceiling ceiling;
   int rectify, width_log;
 };
 
-template <class T> struct Column {
-  static constexpr int V = LANES<T>;
+template <class T> struct Column : Walker<T> {
+  using Walker<T>::V, Walker<T>::channel, Walker<T>::first, Walker<T>::step;
   static constexpr int BATCH = 4;  // pixels in flight
   const NormParams &p;
-  int channel, first;
 
-  DEVICE explicit Column(const NormParams &p) : p(p) {
-    channel = ((blockIdx.y << p.width_log) + (threadIdx.x & ((1 << p.width_log) - 1))) * V;
-    first = thread_number() >> p.width_log;
-  }
+  DEVICE explicit Column(const NormParams &p) : Walker<T>(p.width_log), p(p) {}
 
   // Calls visit(pixel, x, dy) for each of this thread's pixels.
-  template <bool GRADIENT, class Visit> DEVICE void walk(Visit visit) const {
-    int pixels = channel < p.x.c ? p.x.n * p.x.h * p.x.w : 0, step = gridDim.x * THREADS >> p.width_log;
+  template <bool WITH_DY, class Visit> DEVICE void walk(Visit visit) const {
+    int pixels = channel < p.x.c ? p.x.n * p.x.h * p.x.w : 0;
     for (int base = first; base < pixels; base += BATCH * step) {
       uint4 raw_x[BATCH] = {}, raw_dy[BATCH] = {};
       UNROLL for (int b = 0; b < BATCH; b++) {
         if (base + b * step >= pixels) continue;
         raw_x[b] = load_raw<T>(p.x, base + b * step, channel);
-        if (GRADIENT) raw_dy[b] = load_raw<T>(p.dy, base + b * step, channel);
+        if (WITH_DY) raw_dy[b] = load_raw<T>(p.dy, base + b * step, channel);
       }
       UNROLL for (int b = 0; b < BATCH; b++) {
         if (base + b * step >= pixels) continue;
@@ -48,40 +39,6 @@ template <class T> struct Column {
         visit(base + b * step, x, dy);
       }
     }
-  }
-
-  // Adds each thread's two sums a channel over the grid's row, and calls
-  // finish(channel, which, total) once for each.
-  template <class Finish> DEVICE void reduce(float (&sums)[2][V], Finish finish) const {
-    __shared__ float of_warp[THREADS / 32][2 * MAX_WIDTH * V];
-    __shared__ double of_thread[THREADS];
-    int width = 1 << p.width_log, count = 2 * width * V, lane = threadIdx.x % 32;
-    for (int mask = 16; mask >= width; mask /= 2) {
-      UNROLL for (int i = 0; i < 2 * V; i++) sums[i / V][i % V] += shuffle_xor(sums[i / V][i % V], mask);
-    }
-    if (lane < width) {
-      UNROLL for (int i = 0; i < 2 * V; i++) of_warp[threadIdx.x / 32][(lane * V + i % V) * 2 + i / V] = sums[i / V][i % V];
-    }
-    __syncthreads();
-    float *row = p.partials.values + blockIdx.y * gridDim.x * count;
-    if (int(threadIdx.x) < count) {
-      float sum = 0;
-      UNROLL for (int warp = 0; warp < THREADS / 32; warp++) sum += of_warp[warp][threadIdx.x];
-      row[blockIdx.x * count + threadIdx.x] = sum;
-    }
-    if (!p.partials.last_block()) return;
-    double total = 0;
-    for (int base = threadIdx.x, end = gridDim.x * count; base < end; base += 16 * THREADS) {
-      float partial[16];
-      UNROLL for (int b = 0; b < 16; b++) partial[b] = base + b * THREADS < end ? __ldcg(row + base + b * THREADS) : 0;
-      UNROLL for (int b = 0; b < 16; b++) total += partial[b];
-    }
-    of_thread[threadIdx.x] = total;
-    __syncthreads();
-    int c = blockIdx.y * width * V + threadIdx.x / 2;
-    if (int(threadIdx.x) >= count || c >= p.x.c) return;
-    for (int i = threadIdx.x + count; i < THREADS; i += count) total += of_thread[i];
-    finish(c, threadIdx.x % 2, total);
   }
 };
 
@@ -104,7 +61,7 @@ struct Affine {
   }
   DEVICE float standard(float x) const { return (x - mean) * inverse; }
   DEVICE float output(float standard) const { return fmaf(gamma, standard, beta); }
-  DEVICE float passed(const NormParams &p, float standard, float dy) const { return p.rectify && output(standard) <= 0 ? 0 : dy; }
+  DEVICE float passed(const NormParams &p, float standard, float dy) const { return p.rectify && p.ceiling.stops(output(standard)) ? 0 : dy; }
 };
 
 // Works out each of the block's channels once, in one thread, and hands every thread its own.
@@ -127,7 +84,7 @@ template <class T> DEVICE void moments(const NormParams &p) {
   column.template walk<false>([&](int, float (&x)[V], float (&)[V]) {
     UNROLL for (int i = 0; i < V; i++) sums[0][i] += x[i], sums[1][i] += x[i] * x[i];
   });
-  column.reduce(sums, [&](int c, int which, double total) {
+  column.reduce(p.partials, p.x.c, sums, [&](int c, int which, double total) {
     if (p.sums)
       p.sums[which * p.x.c + c] = total;
     else if (which == 0)
@@ -136,7 +93,7 @@ template <class T> DEVICE void moments(const NormParams &p) {
 }
 TYPED_KERNEL(moments, THREADS, NormParams)
 
-template <class T> DEVICE void batch_norm(const NormParams &p) {
+template <class T, bool RESIDUAL = false> DEVICE void batch_norm(const NormParams &p) {
   constexpr int V = LANES<T>;
   Column<T> column(p);
   Affine affine[V];
@@ -148,15 +105,19 @@ template <class T> DEVICE void batch_norm(const NormParams &p) {
     }
     return a;
   });
-  column.template walk<false>([&](int pixel, float (&x)[V], float (&)[V]) {
+  column.template walk<RESIDUAL>([&](int pixel, float (&x)[V], float (&residual)[V]) {
     UNROLL for (int i = 0; i < V; i++) {
       x[i] = affine[i].output(affine[i].standard(x[i]));
-      if (p.rectify) x[i] = relu(x[i]);
+      if (RESIDUAL) x[i] += residual[i];
+      if (p.rectify) x[i] = p.ceiling.rectified(x[i]);
     }
     store<T>(p.y, pixel, column.channel, x);
   });
 }
 TYPED_KERNEL(batch_norm, THREADS, NormParams)
+
+template <class T> DEVICE void batch_norm_add(const NormParams &p) { batch_norm<T, true>(p); }
+TYPED_KERNEL(batch_norm_add, THREADS, NormParams)
 
 template <class T> DEVICE void norm_grad_sums(const NormParams &p) {
   constexpr int V = LANES<T>;
@@ -170,7 +131,7 @@ template <class T> DEVICE void norm_grad_sums(const NormParams &p) {
       sums[0][i] += g, sums[1][i] += g * standard;
     }
   });
-  column.reduce(sums, [&](int c, int which, double total) {
+  column.reduce(p.partials, p.x.c, sums, [&](int c, int which, double total) {
     p.grad_sums[which * p.x.c + c] = total;
     (which ? p.dgamma : p.dbeta)[c] = float(total);
   });

@@ -42,6 +42,14 @@ DEVICE void narrow(float &to, float x) { to = x; }
 // Unlike fmaxf, this keeps NaN.
 DEVICE float relu(float x) { return x < 0 ? 0 : x; }
 
+// ReLU's upper bound. It is NaN where there is none, so that no comparison holds.
+struct Ceiling {
+  float value;
+  DEVICE float rectified(float x) const { return x > value ? value : relu(x); }
+  // Whether no gradient passes where the output was y.
+  DEVICE bool stops(float y) const { return y <= 0 || y >= value; }
+};
+
 DEVICE void unpack(uint4 raw, float (&v)[4]) {
   v[0] = __uint_as_float(raw.x), v[1] = __uint_as_float(raw.y), v[2] = __uint_as_float(raw.z), v[3] = __uint_as_float(raw.w);
 }
@@ -119,6 +127,7 @@ template <int N> DEVICE void store_floats(float *to, int count, bool aligned, co
 struct Output {
   View y, add, gate;
   int rectify;
+  Ceiling ceiling;
 
   struct Operands {
     uint4 add, gate;
@@ -138,11 +147,11 @@ struct Output {
       UNROLL for (int i = 0; i < LANES<T>; i++) v[i] += other[i];
     }
     if (rectify) {
-      UNROLL for (int i = 0; i < LANES<T>; i++) v[i] = relu(v[i]);
+      UNROLL for (int i = 0; i < LANES<T>; i++) v[i] = ceiling.rectified(v[i]);
     }
     if (gate.data) {
       unpack(in.gate, other);
-      UNROLL for (int i = 0; i < LANES<T>; i++) v[i] = other[i] <= 0 ? 0 : v[i];
+      UNROLL for (int i = 0; i < LANES<T>; i++) v[i] = ceiling.stops(other[i]) ? 0 : v[i];
     }
     store<T>(y, pixel, channel, v);
   }
@@ -150,8 +159,8 @@ struct Output {
   // The epilogue for one element, whatever its alignment.
   template <class T> DEVICE float finish(int pixel, int channel, float v) const {
     if (add.data) v += widen(*add.at<T>(pixel, channel));
-    if (rectify) v = relu(v);
-    return gate.data && widen(*gate.at<T>(pixel, channel)) <= 0 ? 0 : v;
+    if (rectify) v = ceiling.rectified(v);
+    return gate.data && ceiling.stops(widen(*gate.at<T>(pixel, channel))) ? 0 : v;
   }
 };
 
