@@ -19,9 +19,14 @@ const maxTensorLen = math.MaxInt32
 
 // Builder adds layers to a network, with their parameters. A layer with the
 // name "a.b" has the parameters "a.b.weight" and "a.b.bias", as in PyTorch, and
-// they start from PyTorch's default distributions. The first error is kept and
-// reported when the network is built; after it, each layer returns its input.
+// they start from PyTorch's default distributions, unless an [Init] says
+// otherwise. The first error is kept and reported when the network is built;
+// after it, each layer returns its input.
 type Builder struct {
+	// ConvInit and DenseInit apply to the layers that are added next.
+	ConvInit, DenseInit Init
+
+	prefix     string // of the layers' names
 	graph      *gorgonia.ExprGraph
 	parameters []*parameter
 	nodes      gorgonia.Nodes // of the parameters
@@ -40,39 +45,51 @@ const (
 
 // Conv adds a convolution.
 func (b *Builder) Conv(name string, x *gorgonia.Node, outputs int, window kernels.Window, bias Bias) *gorgonia.Node {
-	shape := tensor.Shape{outputs, window.Rows.Size, window.Cols.Size, ops.ShapeOf(x.Shape()).C}
+	shape := tensor.Shape{outputs, window.Rows.Size, window.Cols.Size, channelsOf(x)}
 	w, offset := b.weights(name, shape, false, outputs, bias)
-	return b.layer(name, x, func() (*gorgonia.Node, error) { return ops.Conv(x, w, offset, window) })
+	return b.named(name, x, func() (*gorgonia.Node, error) { return ops.Conv(x, w, offset, window) })
+}
+
+// DepthwiseConv adds a convolution of each channel alone.
+func (b *Builder) DepthwiseConv(name string, x *gorgonia.Node, window kernels.Window, bias Bias) *gorgonia.Node {
+	channels := channelsOf(x)
+	w, offset := b.weights(name, tensor.Shape{channels, window.Rows.Size, window.Cols.Size, 1}, false, channels, bias)
+	return b.named(name, x, func() (*gorgonia.Node, error) { return ops.DepthwiseConv(x, w, offset, window) })
 }
 
 // ConvTranspose adds a transposed convolution.
 func (b *Builder) ConvTranspose(name string, x *gorgonia.Node, outputs int, window kernels.Window, bias Bias) *gorgonia.Node {
-	shape := tensor.Shape{ops.ShapeOf(x.Shape()).C, window.Rows.Size, window.Cols.Size, outputs}
+	shape := tensor.Shape{channelsOf(x), window.Rows.Size, window.Cols.Size, outputs}
 	w, offset := b.weights(name, shape, false, outputs, bias)
-	return b.layer(name, x, func() (*gorgonia.Node, error) { return ops.ConvTranspose(x, w, offset, window) })
+	return b.named(name, x, func() (*gorgonia.Node, error) { return ops.ConvTranspose(x, w, offset, window) })
 }
 
 // Dense adds a fully connected layer over all of each sample. In a model file
 // it is PyTorch's flatten followed by Linear.
 func (b *Builder) Dense(name string, x *gorgonia.Node, outputs int, bias Bias) *gorgonia.Node {
 	w, offset := b.weights(name, append(tensor.Shape{outputs}, x.Shape()[1:]...), true, outputs, bias)
-	return b.layer(name, x, func() (*gorgonia.Node, error) { return ops.Dense(x, w, offset) })
+	return b.named(name, x, func() (*gorgonia.Node, error) { return ops.Dense(x, w, offset) })
 }
 
 // BatchNorm adds a batch normalisation, which also has "running_mean" and
 // "running_var".
 func (b *Builder) BatchNorm(name string, x *gorgonia.Node) *gorgonia.Node {
-	shape := tensor.Shape{ops.ShapeOf(x.Shape()).C}
-	gamma := b.declare(parameter{name: name + ".weight", kind: undecayed, centre: 1}, shape)
+	shape := tensor.Shape{channelsOf(x)}
+	gamma := b.declare(parameter{name: name + ".weight", kind: undecayed, distribution: distribution{centre: 1}}, shape)
 	beta := b.declare(parameter{name: name + ".bias", kind: undecayed}, shape)
 	mean := b.declare(parameter{name: name + ".running_mean", kind: statistic}, shape)
-	variance := b.declare(parameter{name: name + ".running_var", kind: statistic, centre: 1}, shape)
-	return b.layer(name, x, func() (*gorgonia.Node, error) { return ops.BatchNorm(x, gamma, beta, mean, variance) })
+	variance := b.declare(parameter{name: name + ".running_var", kind: statistic, distribution: distribution{centre: 1}}, shape)
+	return b.named(name, x, func() (*gorgonia.Node, error) { return ops.BatchNorm(x, gamma, beta, mean, variance) })
 }
 
 // ReLU adds [ops.ReLU].
 func (b *Builder) ReLU(x *gorgonia.Node) *gorgonia.Node {
 	return b.after(x, "relu", func() (*gorgonia.Node, error) { return ops.ReLU(x) })
+}
+
+// ReLU6 adds [ops.ReLU6].
+func (b *Builder) ReLU6(x *gorgonia.Node) *gorgonia.Node {
+	return b.after(x, "relu6", func() (*gorgonia.Node, error) { return ops.ReLU6(x) })
 }
 
 // MaxPool adds [ops.MaxPool].
@@ -126,8 +143,20 @@ func (b *Builder) Fail(err error) {
 
 // after adds a layer that is named after the last one with parameters.
 func (b *Builder) after(x *gorgonia.Node, kind string, add func() (*gorgonia.Node, error)) *gorgonia.Node {
-	owner, _, _ := strings.Cut(x.Name(), "/")
-	return b.layer(owner+"/"+kind, x, add)
+	return b.layer(owner(x)+"/"+kind, x, add)
+}
+
+func channelsOf(x *gorgonia.Node) int { return ops.ShapeOf(x.Shape()).C }
+
+// owner returns the name of the last layer with parameters on the way to x.
+func owner(x *gorgonia.Node) string {
+	name, _, _ := strings.Cut(x.Name(), "/")
+	return name
+}
+
+// named adds a layer with parameters.
+func (b *Builder) named(name string, x *gorgonia.Node, add func() (*gorgonia.Node, error)) *gorgonia.Node {
+	return b.layer(b.prefix+name, x, add)
 }
 
 func (b *Builder) layer(name string, x *gorgonia.Node, add func() (*gorgonia.Node, error)) *gorgonia.Node {
@@ -145,18 +174,22 @@ func (b *Builder) layer(name string, x *gorgonia.Node, add func() (*gorgonia.Nod
 	return y
 }
 
-// weights declares a layer's weight and its bias, if it has one. Both are
-// uniform within ±1/sqrt(fan-in), with PyTorch's fan-in: all axes but the first.
+// weights declares a layer's weight and its bias, if it has one.
 func (b *Builder) weights(layer string, shape tensor.Shape, flat bool, outputs int, bias Bias) (w, offset *gorgonia.Node) {
-	bound := float32(1 / math.Sqrt(float64(shape[1:].TotalSize())))
-	w = b.declare(parameter{name: layer + ".weight", kind: decayed, flat: flat, bound: bound}, shape)
+	choice := b.ConvInit
+	if flat {
+		choice = b.DenseInit
+	}
+	ofWeight, ofBias := choice.distributions(ops.ShapeOf(shape))
+	w = b.declare(parameter{name: layer + ".weight", kind: decayed, flat: flat, distribution: ofWeight}, shape)
 	if bias {
-		offset = b.declare(parameter{name: layer + ".bias", kind: undecayed, bound: bound}, tensor.Shape{outputs})
+		offset = b.declare(parameter{name: layer + ".bias", kind: undecayed, distribution: ofBias}, tensor.Shape{outputs})
 	}
 	return w, offset
 }
 
 func (b *Builder) declare(p parameter, shape tensor.Shape) *gorgonia.Node {
+	p.name = b.prefix + p.name
 	length := 1.0
 	for _, size := range shape {
 		length *= float64(max(size, 0))
@@ -195,7 +228,7 @@ func build(spec Spec, batch int) (*graph, error) {
 	shape := []int{batch, spec.Height, spec.Width, spec.Channels}
 	g.images, g.target = g.input("images", tensor.Float32, shape...), g.input("target", tensor.Float32, shape...)
 	g.labels, g.sampleWeights = g.input("labels", tensor.Int32, batch), g.input("sample weights", tensor.Float32, batch)
-	g.Outputs = definition.Build(&g.Builder, g.images, spec.clone())
+	g.Outputs = definition.assemble(&g.Builder, g.images, spec.clone())
 	switch {
 	case g.err != nil:
 		return nil, g.err

@@ -22,7 +22,7 @@ func init() {
 		stem := b.ReLU(b.BatchNorm("stem.norm", b.Conv("stem", x, width, same, WithBias)))
 		left := b.Conv("left", stem, width, kernels.Square(1, 1, 0), WithBias)
 		right := b.BatchNorm("right.norm", b.ReLU(b.Conv("right", stem, width, same, NoBias)))
-		joined := b.Add(b.ReLU(b.Add(left, right)), stem)
+		joined := b.Add(b.ReLU(b.Add(left, right)), b.ReLU6(b.DepthwiseConv("apart", stem, same, WithBias)))
 
 		tall := kernels.Window{Rows: kernels.Axis{Size: 3, Stride: 2, Pad: 1}, Cols: kernels.Axis{Size: 2, Stride: 2}}
 		low := b.Add(b.MaxPool(joined, tall), b.AvgPool(joined, tall))
@@ -54,7 +54,7 @@ func check(t *testing.T, err error) {
 
 func testSpec(name string, width int, norm string, rows, cols int) Spec {
 	return Spec{
-		Architecture: Architecture{Name: name, Width: width, Norm: norm}, Height: rows, Width: cols, Channels: 3,
+		Architecture: Architecture{Name: name, Denoiser: must(Preset(name)).Architecture.Denoiser, Width: width, Norm: norm}, Height: rows, Width: cols, Channels: 3,
 		Classes: []string{"a", "b", "c", "d", "e"}, Mean: []float64{0.5, 0.4, 0.6}, Std: []float64{0.3, 0.25, 0.2},
 	}
 }

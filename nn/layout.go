@@ -23,8 +23,8 @@ type parameter struct {
 	flat  bool          // a file holds it as a matrix
 	index int           // in the order of declaration
 
-	centre, bound float32 // it starts uniform within centre ± bound
-	offset        int     // in elements, within a part
+	distribution     // of its first values
+	offset       int // in elements, within a part
 }
 
 // part is one of the flat float32 arrays with an entry for each trained

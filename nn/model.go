@@ -39,8 +39,7 @@ func NewModel(spec Spec, seed uint64) (*Model, error) {
 		for i := 0; i < len(dst); {
 			words := kernels.Philox(key, [4]uint32{uint32((first + i) / 4), uint32(p.index), 0, initPurpose})
 			for lane := (first + i) % 4; lane < 4 && i < len(dst); lane, i = lane+1, i+1 {
-				// The conversion forbids a fused multiply-add, so all processors agree.
-				dst[i] = p.centre + float32(p.bound*(2*kernels.Unit(words[lane])-1))
+				dst[i] = p.draw(words[lane])
 			}
 		}
 	}

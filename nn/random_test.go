@@ -21,7 +21,7 @@ func init() {
 			// Each layer takes the last, so all lead to the outputs.
 			name, other := fmt.Sprint("layer", i), nodes[random.IntN(len(nodes))]
 			channels := ops.ShapeOf(other.Shape()).C
-			switch random.IntN(9) {
+			switch random.IntN(13) {
 			case 0:
 				x = b.Conv(name, x, 1+random.IntN(8), same, random.IntN(2) == 0)
 			case 1:
@@ -36,6 +36,16 @@ func init() {
 				x = b.Concat(other, x)
 			case 6:
 				x = b.AvgPool(x, same)
+			case 7:
+				x = b.DepthwiseConv(name, x, same, random.IntN(2) == 0)
+			case 8:
+				x = b.ReLU6(x)
+			case 9:
+				x = b.BatchNorm(name, b.Conv(name+".conv", x, channels, point, NoBias))
+				if random.IntN(2) == 0 {
+					x = b.Add(x, other)
+				}
+				x = b.ReLU6(x)
 			default:
 				if ops.ShapeOf(x.Shape()).C != channels {
 					x = b.Conv(name, x, channels, point, WithBias)
@@ -55,6 +65,9 @@ func TestRandomNetworksSurviveFusion(t *testing.T) {
 			for _, p := range model.layout.parameters {
 				if p.kind == undecayed { // or a batch norm of a constant sits on its ReLU's corner
 					p.centre += 0.1
+				}
+				if p.centre > 1 { // so that some normalised values pass 6
+					p.centre = 3
 				}
 			}
 			batch, device := randomBatch(model.spec, 2, 1), pose([]string{"cpu", "cuda:0"}[seed/2%2], 4<<(seed%3), 1<<30)

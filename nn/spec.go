@@ -20,9 +20,27 @@ import (
 
 // Architecture names a registered [Definition] and sets its options.
 type Architecture struct {
-	Name  string `json:"name" toml:"name"`
+	Name string `json:"name" toml:"name"`
+	// Denoiser puts the U-Net before the definition's layers, which then see
+	// only the restored image.
+	Denoiser bool `json:"denoiser" toml:"denoiser"`
+	// Width and Norm shape the U-Net. A definition may read them too; those of
+	// this package do not.
 	Width int    `json:"width" toml:"width"` // channels of the first layer
 	Norm  string `json:"norm" toml:"norm"`   // "none" or "batch"
+}
+
+// DenoiserPrefix starts the name of each of the U-Net's tensors.
+const DenoiserPrefix = "denoiser."
+
+// ClassifierPrefix returns what a model puts before the names that its
+// definition gives, such as torchvision's: "classifier." behind the denoiser,
+// and nothing without it.
+func (a Architecture) ClassifierPrefix() string {
+	if a.Denoiser {
+		return "classifier."
+	}
+	return ""
 }
 
 // Spec is everything about a model but its parameters' values.
@@ -56,7 +74,8 @@ type Definition struct {
 
 // Outputs are the results of a network.
 type Outputs struct {
-	Logits   *gorgonia.Node // [N, classes]
+	Logits   *gorgonia.Node // [N, classes]; the layer that gives them is the head
+	Features *gorgonia.Node // optional: the last feature map, for class-activation maps
 	Restored *gorgonia.Node // optional: the clean images, standardised
 }
 
@@ -100,6 +119,16 @@ func Preset(name string) (Spec, error) {
 func (s Spec) Validate() error {
 	_, err := s.layout()
 	return err
+}
+
+// Head returns the name of the layer that gives the logits, which is the one
+// that new classes replace: "fc" for the tensors "fc.weight" and "fc.bias".
+func (s Spec) Head() (string, error) {
+	g, err := build(s, 1)
+	if err != nil {
+		return "", err
+	}
+	return owner(g.Logits), nil
 }
 
 // layout checks s and returns its parameters.

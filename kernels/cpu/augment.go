@@ -24,7 +24,7 @@ func (p *planner) augment(op *kernels.Augment) {
 		w.transpose(row, w.strided(planes, 0, planeBytes), y.C, y.W)
 		w.rows = micro.Rows{
 			Pixels: y.W, Channels: y.C, X: row, Y: y.at(line*y.W, 0),
-			Params: micro.Strided{At: unsafe.Pointer(table), Stride: micro.Slack}, Floor: float32(math.NaN()),
+			Params: micro.Strided{At: unsafe.Pointer(table), Stride: micro.Slack}, Floor: float32(math.NaN()), Ceiling: ceilingOf(0),
 		}
 		if y.dtype == kernels.F32 {
 			w.set.Normalize[kernels.F32](&w.rows)

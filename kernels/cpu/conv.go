@@ -13,6 +13,7 @@ type convolution struct {
 	y          *output
 	weights    place
 	transposed bool
+	depthwise  bool
 	wantsSums  bool
 	sums       *partials
 }
@@ -25,6 +26,8 @@ func (p *planner) convolution(x, weights kernels.Tensor, window kernels.Window, 
 func (p *planner) convolve(c *convolution, sums kernels.Tensor) {
 	c.wantsSums = sums.Present()
 	switch {
+	case c.depthwise:
+		p.depthwise(c)
 	case c.transposed && c.Covers(c.y.Shape):
 		p.denseTransposed(c)
 	case !c.transposed && c.Covers(c.x.Shape):
@@ -88,6 +91,8 @@ func (p *planner) weightGrad(op *kernels.ConvWeightGrad) {
 		dw: placeOf(op.DW), size: op.DW.Bytes(), wantsBias: op.DBias.Present(),
 	}
 	switch {
+	case op.Depthwise:
+		p.depthwiseGrad(g)
 	case g.Covers(g.x.Shape):
 		p.denseGrad(g)
 	case suitsWinograd(g.Window, g.x.C, g.dy.C):

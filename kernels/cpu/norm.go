@@ -10,21 +10,21 @@ import (
 // norm is a batch normalisation, with the table of constants that the kernels read.
 type norm struct {
 	*kernels.Norm
-	x           *view
-	sums        []float64
-	gamma, beta []float32
-	table       place
-	stride      int
-	floor       float32
+	x              *view
+	sums           []float64
+	gamma, beta    []float32
+	table          place
+	stride         int
+	floor, ceiling float32
 }
 
 func (p *planner) norm(n *kernels.Norm, x kernels.Tensor) *norm {
 	stride := 4 * p.vectors(x.C)
-	floor := float32(math.NaN())
+	floor, ceiling := float32(math.NaN()), float32(math.NaN())
 	if n.Rectify {
-		floor = 0
+		floor, ceiling = 0, ceilingOf(n.Ceiling)
 	}
-	return &norm{n, viewOf(x), values[float64](n.Sums), values[float32](n.Gamma), values[float32](n.Beta), p.shared.take(micro.NormParams * stride), stride, floor}
+	return &norm{n, viewOf(x), values[float64](n.Sums), values[float32](n.Gamma), values[float32](n.Beta), p.shared.take(micro.NormParams * stride), stride, floor, ceiling}
 }
 
 func (n *norm) row(i int) []float32 { return micro.Slice[float32](n.table.ptr(i*n.stride), n.x.C) }
@@ -48,16 +48,16 @@ func (n *norm) set(c int, mean, variance float64) float64 {
 func (n *norm) pixels() split { return byBytes(n.x.Pixels(), n.x.C*n.x.size) }
 
 // arguments prepares w.rows for some pixels.
-func (n *norm) arguments(w *worker, pixels span, y, dy *view) *micro.Rows {
+func (n *norm) arguments(w *worker, pixels span, y, other *view) *micro.Rows {
 	w.rows = micro.Rows{
-		Pixels: pixels.len(), Channels: n.x.C, X: n.x.at(pixels.from, 0), Y: y.at(pixels.from, 0), P: dy.at(pixels.from, 0),
-		Params: micro.Strided{At: n.table.ptr(0), Stride: n.stride}, Floor: n.floor,
+		Pixels: pixels.len(), Channels: n.x.C, X: n.x.at(pixels.from, 0), Y: y.at(pixels.from, 0), P: other.at(pixels.from, 0),
+		Params: micro.Strided{At: n.table.ptr(0), Stride: n.stride}, Floor: n.floor, Ceiling: n.ceiling,
 	}
 	return &w.rows
 }
 
 func (p *planner) batchNorm(op *kernels.BatchNorm) {
-	n, y, none := p.norm(&op.Norm, op.X), viewOf(op.Y), &view{}
+	n, y, add := p.norm(&op.Norm, op.X), viewOf(op.Y), viewOf(op.Add)
 	means, variances := values[float32](op.RunningMean), values[float32](op.RunningVar)
 	follow := func(running *float32, now float64) {
 		*running = float32(float64(*running) + float64(op.Momentum)*(now-float64(*running)))
@@ -74,7 +74,11 @@ func (p *planner) batchNorm(op *kernels.BatchNorm) {
 			follow(&variances[c], variance*float64(n.Count)/float64(max(n.Count-1, 1)))
 		}
 	})
-	p.each(n.pixels(), func(w *worker, pixels span) { w.set.Normalize[y.dtype](n.arguments(w, pixels, y, none)) })
+	p.each(n.pixels(), func(w *worker, pixels span) {
+		r := n.arguments(w, pixels, y, add)
+		r.Flags = flag(micro.WithAdd, add.present())
+		w.set.Normalize[y.dtype](r)
+	})
 }
 
 func (p *planner) normGradSums(op *kernels.NormGradSums) {

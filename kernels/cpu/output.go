@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/cpu/internal/micro"
 )
@@ -10,14 +12,23 @@ type output struct {
 	*view
 	bias, add, gate *view
 	flags           int
+	ceiling         float32
 }
 
 func (p *planner) output(y, bias kernels.Tensor, e kernels.Epilogue) *output {
 	return &output{
-		view: viewOf(y), bias: viewOf(bias), add: viewOf(e.Add), gate: viewOf(e.Gate),
+		view: viewOf(y), bias: viewOf(bias), add: viewOf(e.Add), gate: viewOf(e.Gate), ceiling: ceilingOf(e.Ceiling),
 		flags: flag(micro.WithBias, bias.Present()) | flag(micro.WithAdd, e.Add.Present()) |
 			flag(micro.WithReLU, e.ReLU) | flag(micro.WithGate, e.Gate.Present()),
 	}
+}
+
+// ceilingOf returns a ReLU's ceiling as the kernels take it.
+func ceilingOf(ceiling float32) float32 {
+	if ceiling > 0 {
+		return ceiling
+	}
+	return float32(math.NaN())
 }
 
 func flag(bit int, set bool) int {
@@ -44,7 +55,7 @@ func (o *output) write(w *worker, to run, step int, src micro.Strided, from kern
 	}
 	r.X, r.Y, r.Params = src, o.every(step, to.pixel, c), o.bias.at(0, c)
 	r.P, r.Q = o.add.every(step, to.pixel, c), o.gate.every(step, to.pixel, c)
-	r.Pixels, r.Channels, r.Flags = to.count, to.channels.len(), o.flags
+	r.Pixels, r.Channels, r.Flags, r.Ceiling = to.count, to.channels.len(), o.flags, o.ceiling
 	w.set.Move[from][o.dtype](r)
 }
 

@@ -51,10 +51,12 @@ func (p *planner) op(op kernels.Op) []stage {
 	p.stages, p.shared.used, p.private.used = nil, 0, 0
 	switch op := op.(type) {
 	case *kernels.Conv:
-		p.convolve(p.convolution(op.X, op.W, op.Window, p.output(op.Y, op.Bias, op.Epilogue)), op.Sums)
+		c := p.convolution(op.X, op.W, op.Window, p.output(op.Y, op.Bias, op.Epilogue))
+		c.depthwise = op.Depthwise
+		p.convolve(c, op.Sums)
 	case *kernels.ConvTranspose:
 		c := p.convolution(op.X, op.W, op.Window, p.output(op.Y, op.Bias, op.Epilogue))
-		c.transposed = true
+		c.transposed, c.depthwise = true, op.Depthwise
 		p.convolve(c, kernels.Tensor{})
 	case *kernels.ConvWeightGrad:
 		p.weightGrad(op)
@@ -88,6 +90,8 @@ func (p *planner) op(op kernels.Op) []stage {
 		p.squaredNorm(op)
 	case *kernels.Update:
 		p.update(op)
+	case *kernels.AllReduce:
+		p.allReduce(op)
 	case *kernels.Augment:
 		p.augment(op)
 	default:

@@ -19,6 +19,7 @@ type worker struct {
 	rows      micro.Rows
 	gemm      micro.Gemm
 	transform micro.Transform
+	depthwise micro.Depthwise
 	turn      micro.Transpose
 	pool      micro.Pool
 	update    micro.Update

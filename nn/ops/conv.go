@@ -12,6 +12,16 @@ import (
 // Conv convolves x with w, of shape [outputs, window rows, window columns, C],
 // and adds bias, which may be nil.
 func Conv(x, w, bias *gorgonia.Node, window kernels.Window) (*gorgonia.Node, error) {
+	return conv(x, w, bias, window, false)
+}
+
+// DepthwiseConv convolves each channel of x alone, with w of shape
+// [C, window rows, window columns, 1], and adds bias, which may be nil.
+func DepthwiseConv(x, w, bias *gorgonia.Node, window kernels.Window) (*gorgonia.Node, error) {
+	return conv(x, w, bias, window, true)
+}
+
+func conv(x, w, bias *gorgonia.Node, window kernels.Window, depthwise bool) (*gorgonia.Node, error) {
 	in, err := activationShape(x)
 	if err != nil {
 		return nil, err
@@ -20,11 +30,14 @@ func Conv(x, w, bias *gorgonia.Node, window kernels.Window) (*gorgonia.Node, err
 	if err != nil {
 		return nil, err
 	}
-	outputs := ShapeOf(w.Shape()).N
-	if err := expectParameters(w, bias, outputs, outputs, window.Rows.Size, window.Cols.Size, in.C); err != nil {
+	outputs, inputs := ShapeOf(w.Shape()).N, in.C
+	if depthwise {
+		outputs, inputs = in.C, 1
+	}
+	if err := expectParameters(w, bias, outputs, outputs, window.Rows.Size, window.Cols.Size, inputs); err != nil {
 		return nil, err
 	}
-	return convolution(x, w, bias, window, tensor.Shape{in.N, rows, cols, outputs}, false).apply()
+	return convolution(x, w, bias, sliding(window, depthwise), tensor.Shape{in.N, rows, cols, outputs}, false).apply()
 }
 
 // ConvTranspose is the adjoint of [Conv], with w of shape
@@ -43,7 +56,7 @@ func ConvTranspose(x, w, bias *gorgonia.Node, window kernels.Window) (*gorgonia.
 	if err := expectParameters(w, bias, out.C, in.C, window.Rows.Size, window.Cols.Size, out.C); err != nil {
 		return nil, err
 	}
-	return convolution(x, w, bias, window, tensor.Shape{out.N, out.H, out.W, out.C}, true).apply()
+	return convolution(x, w, bias, sliding(window, false), tensor.Shape{out.N, out.H, out.W, out.C}, true).apply()
 }
 
 // Dense is a fully connected layer over all of each sample, so x needs no
@@ -59,7 +72,7 @@ func Dense(x, w, bias *gorgonia.Node) (*gorgonia.Node, error) {
 		return nil, err
 	}
 	window := kernels.Window{Rows: kernels.Axis{Size: in.H, Stride: 1}, Cols: kernels.Axis{Size: in.W, Stride: 1}}
-	return convolution(x, w, bias, window, tensor.Shape{in.N, outputs}, false).apply()
+	return convolution(x, w, bias, sliding(window, false), tensor.Shape{in.N, outputs}, false).apply()
 }
 
 // TooSmallError reports an input in which a layer's window does not fit.
@@ -94,27 +107,31 @@ func expectParameters(w, bias *gorgonia.Node, outputs int, weights ...int) error
 	return expectShape(bias, outputs)
 }
 
+func sliding(window kernels.Window, depthwise bool) Attributes {
+	return Attributes{Pooling: kernels.Pooling{Window: window}, Depthwise: depthwise}
+}
+
 // convolution returns a convolution or a transposed one. Each is the input
 // gradient of the other.
-func convolution(x, w, bias *gorgonia.Node, window kernels.Window, shape tensor.Shape, transposed bool) *op {
-	o := &op{name: "Conv", inputs: []input{{x, activation}, {w, dense}}, shape: shape}
+func convolution(x, w, bias *gorgonia.Node, a Attributes, shape tensor.Shape, transposed bool) *op {
+	o := &op{name: "Conv", Attributes: a, inputs: []input{{x, activation}, {w, dense}}, shape: shape}
 	if transposed {
 		o.name = "ConvTranspose"
 	}
 	if bias != nil {
 		o.inputs = append(o.inputs, input{bias, dense})
 	}
-	o.lower = lowerConv(window, ShapeOf(shape), transposed)
+	o.lower = lowerConv(a, ShapeOf(shape), transposed)
 	o.gradients = func(_, dy *gorgonia.Node) []*op {
 		wide, narrow := x, dy
 		if transposed {
 			wide, narrow = dy, x
 		}
 		return []*op{
-			convolution(dy, w, nil, window, x.Shape(), !transposed),
+			convolution(dy, w, nil, a, x.Shape(), !transposed),
 			{
 				name: "ConvWeightGrad", inputs: []input{{wide, activation}, {narrow, activation}}, shape: w.Shape(),
-				lower: lowerWeightGrad(window, ShapeOf(w.Shape())),
+				lower: lowerWeightGrad(a, ShapeOf(w.Shape())),
 			},
 			{name: "ChannelSum", inputs: []input{{dy, activation}}, shape: shape[len(shape)-1:], lower: lowerChannelSum},
 		}
@@ -122,20 +139,20 @@ func convolution(x, w, bias *gorgonia.Node, window kernels.Window, shape tensor.
 	return o
 }
 
-func lowerConv(window kernels.Window, shape kernels.Shape, transposed bool) lowerFunc {
+func lowerConv(a Attributes, shape kernels.Shape, transposed bool) lowerFunc {
 	return func(l *Lowering, in []value) (value, error) {
 		x, w, bias, y := in[0].Tensor, in[1].Tensor, optional(in, 2), l.Activation(shape)
 		if transposed {
-			return l.produce(y, &kernels.ConvTranspose{X: x, W: w, Bias: bias, Y: y, Window: window})
+			return l.produce(y, &kernels.ConvTranspose{X: x, W: w, Bias: bias, Y: y, Window: a.Window, Depthwise: a.Depthwise})
 		}
-		return l.produce(y, &kernels.Conv{X: x, W: w, Bias: bias, Y: y, Window: window})
+		return l.produce(y, &kernels.Conv{X: x, W: w, Bias: bias, Y: y, Window: a.Window, Depthwise: a.Depthwise})
 	}
 }
 
-func lowerWeightGrad(window kernels.Window, shape kernels.Shape) lowerFunc {
+func lowerWeightGrad(a Attributes, shape kernels.Shape) lowerFunc {
 	return func(l *Lowering, in []value) (value, error) {
 		dw := l.Dense(kernels.F32, shape)
-		return l.produce(dw, &kernels.ConvWeightGrad{X: in[0].Tensor, DY: in[1].Tensor, DW: dw, Window: window})
+		return l.produce(dw, &kernels.ConvWeightGrad{X: in[0].Tensor, DY: in[1].Tensor, DW: dw, Window: a.Window, Depthwise: a.Depthwise})
 	}
 }
 

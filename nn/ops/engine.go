@@ -36,10 +36,10 @@ func (e Engine) MatMul(a, b, product tensor.Tensor) error {
 	var lower lowerFunc
 	if left.transposed {
 		in[0], in[1] = c.activation(right.pixels(), right.data), in[0]
-		lower = lowerWeightGrad(window, out.weights())
+		lower = lowerWeightGrad(sliding(window, false), out.weights())
 	} else {
 		in[1] = c.dense(kernels.F32, right.weights(), kernels.AsBytes(right.data))
-		lower = lowerConv(window, out.pixels(), !right.transposed)
+		lower = lowerConv(sliding(window, false), out.pixels(), !right.transposed)
 	}
 	result, err := lower(&c.Lowering, in)
 	if err != nil {

@@ -66,12 +66,12 @@ func (l *Lowering) node(node *gorgonia.Node, in []value) (value, error) {
 	if node.Op() == nil {
 		return value{}, fmt.Errorf("the input has no value")
 	}
-	// gorgonia exports neither op's type, so they are known by how they print.
+	// gorgonia does not export the op's type, so it is known by how it prints.
 	name := node.Op().String()
 	if constant, ok := node.Value().(*gorgonia.F32); ok && strings.HasPrefix(name, "const ") {
 		return value{factor: float32(*constant)}, nil
 	}
-	if strings.HasPrefix(name, "+ ") && in[0].Present() && in[0].Shape == in[1].Shape && !node.IsScalar() {
+	if isSum(node) && in[0].Present() && in[0].Shape == in[1].Shape && !node.IsScalar() {
 		y := l.Like(in[0].Tensor)
 		l.Emit(&kernels.Copy{X: in[0].Tensor, Y: y, Epilogue: kernels.Epilogue{Add: in[1].Tensor}})
 		return value{Tensor: y}, nil

@@ -45,7 +45,8 @@ type lowerFunc func(l *Lowering, in []value) (value, error)
 // op is a graph node's operation, for inputs of fixed shapes. Every layer and
 // every gradient is one, and differs only in the two functions.
 type op struct {
-	name   string
+	name string
+	Attributes
 	inputs []input
 	shape  tensor.Shape
 	lower  lowerFunc

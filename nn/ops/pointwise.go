@@ -9,16 +9,21 @@ import (
 )
 
 // ReLU is max(x, 0).
-func ReLU(x *gorgonia.Node) (*gorgonia.Node, error) {
+func ReLU(x *gorgonia.Node) (*gorgonia.Node, error) { return rectify(x, 0) }
+
+// ReLU6 is min(max(x, 0), 6).
+func ReLU6(x *gorgonia.Node) (*gorgonia.Node, error) { return rectify(x, 6) }
+
+func rectify(x *gorgonia.Node, ceiling float32) (*gorgonia.Node, error) {
 	shape, err := activationShape(x)
 	if err != nil {
 		return nil, err
 	}
 	return (&op{
-		name: "ReLU", inputs: []input{{x, activation}}, shape: x.Shape(),
+		name: "ReLU", Attributes: Attributes{Ceiling: ceiling}, inputs: []input{{x, activation}}, shape: x.Shape(),
 		lower: func(l *Lowering, in []value) (value, error) {
 			y := l.Activation(shape)
-			return l.produce(y, &kernels.Copy{X: in[0].Tensor, Y: y, Epilogue: kernels.Epilogue{ReLU: true}})
+			return l.produce(y, &kernels.Copy{X: in[0].Tensor, Y: y, Epilogue: kernels.Epilogue{ReLU: true, Ceiling: ceiling}})
 		},
 		// The gate is the output, so that the input need never be stored.
 		gradients: func(y, dy *gorgonia.Node) []*op {
@@ -26,7 +31,7 @@ func ReLU(x *gorgonia.Node) (*gorgonia.Node, error) {
 				name: "ReLUGrad", inputs: []input{{dy, activation}, {y, activation}}, shape: x.Shape(),
 				lower: func(l *Lowering, in []value) (value, error) {
 					dx := l.Activation(shape)
-					return l.produce(dx, &kernels.Copy{X: in[0].Tensor, Y: dx, Epilogue: kernels.Epilogue{Gate: in[1].Tensor}})
+					return l.produce(dx, &kernels.Copy{X: in[0].Tensor, Y: dx, Epilogue: kernels.Epilogue{Gate: in[1].Tensor, Ceiling: ceiling}})
 				},
 			}}
 		},

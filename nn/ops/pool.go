@@ -62,7 +62,7 @@ func pool(x *gorgonia.Node, pooling kernels.Pooling, rows, cols int) (*gorgonia.
 		return l.produce(grad.DX, grad)
 	}
 	return (&op{
-		name: "Pool", inputs: []input{{x, activation}}, shape: tensor.Shape{out.N, out.H, out.W, out.C},
+		name: "Pool", Attributes: Attributes{Pooling: pooling}, inputs: []input{{x, activation}}, shape: tensor.Shape{out.N, out.H, out.W, out.C},
 		lower: func(l *Lowering, v []value) (value, error) { return value{Tensor: forward(l, v[0]).Y}, nil },
 		gradients: func(_, dy *gorgonia.Node) []*op {
 			return []*op{{name: "PoolGrad", inputs: []input{{x, activation}, {dy, activation}}, shape: x.Shape(), lower: backward}}

@@ -8,11 +8,11 @@ import (
 
 // fuse applies each rule to each call in turn. A rule returns true when it has
 // made the call needless. The order matters: slices become views before they
-// are added to anything, batch norm takes its ReLU before a neighbour does, and
-// results move into their concatenations once their producers are settled.
+// are added to anything, batch norm takes its sum and ReLU before a neighbour
+// does, and results move into their concatenations once their producers are settled.
 func (l *List) fuse() {
 	for _, rule := range []func(at int) bool{
-		l.readInPlace, l.foldNorm, l.rectifyNorm, l.rectifyNormGrad, l.joinEpilogue, l.joinSums, l.writeInPlace,
+		l.readInPlace, l.foldNorm, l.addToNorm, l.rectifyNorm, l.rectifyNormGrad, l.joinEpilogue, l.joinSums, l.writeInPlace,
 	} {
 		for at, call := range l.calls {
 			if rule(at) {
@@ -67,28 +67,54 @@ func (l *List) foldNorm(at int) bool {
 	return true
 }
 
+// addToNorm gives a sum to the batch norm that produces its later term.
+func (l *List) addToNorm(at int) bool {
+	c, ok := l.calls[at].Op.(*kernels.Copy)
+	if !ok || !c.Add.Present() || c.Epilogue != (kernels.Epilogue{Add: c.Add}) {
+		return false
+	}
+	terms := l.terms(c)
+	producer := l.soleSource(terms[0])
+	norm, ok := producer.Op.(*kernels.BatchNorm)
+	if !ok || norm.Add.Present() {
+		return false
+	}
+	norm.Add, norm.Y = terms[1], c.Y
+	producer.refresh()
+	return true
+}
+
+// terms returns what c adds up. The later one comes first, as the other is ready by then.
+func (l *List) terms(c *kernels.Copy) [2]kernels.Tensor {
+	if l.readyAt(c.Add) > l.readyAt(c.X) {
+		return [2]kernels.Tensor{c.Add, c.X}
+	}
+	return [2]kernels.Tensor{c.X, c.Add}
+}
+
 // rectifyNorm gives a ReLU to the batch norm before it.
 func (l *List) rectifyNorm(at int) bool {
 	c, ok := l.calls[at].Op.(*kernels.Copy)
-	if !ok || c.Epilogue != (kernels.Epilogue{ReLU: true}) {
+	if !ok || c.Epilogue != (kernels.Epilogue{ReLU: true, Ceiling: c.Ceiling}) {
 		return false
 	}
 	norm, ok := l.soleSource(c.X).Op.(*kernels.BatchNorm)
-	if ok {
-		norm.Y, norm.Rectify = c.Y, true
+	if !ok || norm.Rectify {
+		return false
 	}
-	return ok
+	norm.Y, norm.Rectify, norm.Ceiling = c.Y, true, c.Ceiling
+	return true
 }
 
 // rectifyNormGrad drops the gradient of such a ReLU, since batch norm's
 // backward kernels work it out from what they read anyway.
 func (l *List) rectifyNormGrad(at int) bool {
 	c, ok := l.calls[at].Op.(*kernels.Copy)
-	if !ok || !c.Gate.Present() || c.Epilogue != (kernels.Epilogue{Gate: c.Gate}) || l.isKept(c.Y) {
+	if !ok || !c.Gate.Present() || c.Epilogue != (kernels.Epilogue{Gate: c.Gate, Ceiling: c.Ceiling}) || l.isKept(c.Y) {
 		return false
 	}
 	forward, ok := l.source(c.Gate).Op.(*kernels.BatchNorm)
-	if !ok || !forward.Rectify {
+	if !ok || !forward.Rectify || forward.Add.Present() {
 		return false
 	}
 	var norms []*kernels.Norm
@@ -103,12 +129,12 @@ func (l *List) rectifyNormGrad(at int) bool {
 		}
 	}
 	same := forward.Norm
-	same.Rectify = false
+	same.Rectify, same.Ceiling = false, 0
 	if slices.ContainsFunc(norms, func(norm *kernels.Norm) bool { return *norm != same }) {
 		return false
 	}
 	for _, norm := range norms {
-		norm.Rectify = true
+		*norm = forward.Norm
 	}
 	l.move(c.Y, c.X)
 	return true
@@ -121,11 +147,7 @@ func (l *List) joinEpilogue(at int) bool {
 	if !ok || c.Epilogue == (kernels.Epilogue{}) {
 		return false
 	}
-	// Of a sum's two terms the later one comes first, as the other is ready by then.
-	terms := [2]kernels.Tensor{c.X, c.Add}
-	if l.readyAt(c.Add) > l.readyAt(c.X) {
-		terms = [2]kernels.Tensor{c.Add, c.X}
-	}
+	terms := l.terms(c)
 	for i, term := range terms {
 		producer := l.soleSource(term)
 		epilogue, output := epilogueOf(producer.Op)
@@ -137,7 +159,7 @@ func (l *List) joinEpilogue(at int) bool {
 			epilogue.Add = terms[1-i]
 		}
 		epilogue.ReLU = epilogue.ReLU || c.ReLU
-		epilogue.Gate, *output = c.Gate, c.Y
+		epilogue.Gate, epilogue.Ceiling, *output = c.Gate, c.Ceiling, c.Y
 		producer.refresh()
 		if late { // the producer takes the copy's place, where all its inputs exist
 			*l.calls[at], *producer = *producer, Call{}
@@ -165,9 +187,10 @@ func epilogueOf(op kernels.Op) (*kernels.Epilogue, *kernels.Tensor) {
 }
 
 // canFollow reports whether one epilogue, with its fixed order of Add, ReLU and
-// Gate, can do the work of first and then second.
+// Gate and its one Ceiling, can do the work of first and then second.
 func canFollow(first, second kernels.Epilogue) bool {
-	return !first.Gate.Present() && (!second.Add.Present() || first == kernels.Epilogue{})
+	return !first.Gate.Present() && (!second.Add.Present() || first == kernels.Epilogue{}) &&
+		(!first.ReLU || first.Ceiling == second.Ceiling)
 }
 
 // joinSums gives a sum over channels to a convolution kernel that passes over

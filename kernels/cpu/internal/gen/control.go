@@ -34,6 +34,15 @@ func (t *target) repeat(counter Op, body func()) {
 	asm.JNZ(top)
 }
 
+// countDown runs body, at least once, while taking step from counter leaves some.
+func (t *target) countDown(counter Op, step int, body func()) {
+	top := t.label()
+	asm.Label(string(top))
+	body()
+	asm.SUBQ(U8(step), counter)
+	asm.JG(top)
+}
+
 // while runs body as long as i < limit.
 func (t *target) while(i GP, limit Op, body func()) {
 	asm.CMPQ(i, limit)

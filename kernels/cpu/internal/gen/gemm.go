@@ -79,10 +79,7 @@ func (g gemm) prefetchSoon() {
 
 // tile returns the sums of one tile, row by row.
 func (g gemm) tile(aStart, bStart, table Mem, streams []stream) []Vec {
-	sums := make([]Vec, g.rows*g.vectors)
-	for i := range sums {
-		sums[i] = g.zero()
-	}
+	sums := g.zeros(g.rows * g.vectors)
 	offsets, entries := make([]GP, g.rows), integer(table)
 	for i := range offsets {
 		offsets[i] = integer(Mem{Base: entries, Disp: 8 * i})

@@ -71,6 +71,7 @@ func (t *target) generate() error {
 	t.gemms()
 	t.transpose()
 	t.winograds()
+	t.depthwiseKernels()
 	t.rowKernels()
 	t.updates()
 	t.augment()

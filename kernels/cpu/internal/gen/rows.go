@@ -150,16 +150,33 @@ func (t *target) rowKernels() {
 	}
 }
 
+// rectifier is a ReLU. A limit that is NaN has no effect.
+type rectifier struct {
+	*target
+	floor, ceiling Vec
+}
+
+func (r rectifier) apply(v Vec) {
+	asm.VMAXPS(v, r.floor, v)
+	asm.VMINPS(v, r.ceiling, v)
+}
+
+// gate zeroes g where y is at or past a limit.
+func (r rectifier) gate(g, y Vec) {
+	r.keep(g, r.compare(y, notAtMost, r.floor))
+	r.keep(g, r.compare(y, notAtLeast, r.ceiling))
+}
+
 // move has a loop without branches for each of the commonest epilogues.
 func (t *target) move(from, to kernels.DType) {
-	flags, bias, zero := integer(t.arg("Flags")), integer(t.arg("Params.At")), t.zero()
+	flags, bias, relu := integer(t.arg("Flags")), integer(t.arg("Params.At")), rectifier{t, t.zero(), t.scalar("Ceiling")}
 	loop := func(operands string, when func(flag int, step func())) {
 		t.elementwise(to, operands, func(c cursor) {
 			v := c.read("X", from)
 			when(micro.WithBias, func() { asm.VADDPS(element(bias, c.channel, 4), v, v) })
 			when(micro.WithAdd, func() { asm.VADDPS(c.get("P"), v, v) })
-			when(micro.WithReLU, func() { asm.VMAXPS(v, zero, v) })
-			when(micro.WithGate, func() { t.keep(v, t.compare(c.get("Q"), notAtMost, zero)) })
+			when(micro.WithReLU, func() { relu.apply(v) })
+			when(micro.WithGate, func() { relu.gate(v, c.get("Q")) })
 			c.put(v)
 		})
 	}
@@ -182,12 +199,12 @@ func (t *target) move(from, to kernels.DType) {
 
 // norm is the constants of a kernel of batch normalisation.
 type norm struct {
-	rows  []GP
-	floor Vec
+	rows []GP
+	relu rectifier
 }
 
 func (t *target) norm(rows int) norm {
-	n := norm{floor: t.scalar("Floor"), rows: []GP{integer(t.arg("Params.At"))}}
+	n := norm{relu: rectifier{t, t.scalar("Floor"), t.scalar("Ceiling")}, rows: []GP{integer(t.arg("Params.At"))}}
 	for i := 1; i < rows; i++ {
 		n.rows = append(n.rows, integer(n.rows[i-1]))
 		asm.ADDQ(t.arg("Params.Stride"), n.rows[i])
@@ -205,16 +222,24 @@ func (n norm) normalized(c cursor) (centred, y Vec) {
 func (n norm) passed(c cursor) (g, centred Vec) {
 	centred, y := n.normalized(c)
 	g = c.get("P")
-	c.keep(g, c.compare(y, notAtMost, n.floor))
+	n.relu.gate(g, y)
 	return g, centred
 }
 
 func (t *target) normalize(dtype kernels.DType) {
 	n := t.norm(micro.Shift + 1)
-	t.elementwise(dtype, "XY", func(c cursor) {
-		_, y := n.normalized(c)
-		c.put(t.max(n.floor, y))
-	})
+	loop := func(operands string) {
+		t.elementwise(dtype, operands, func(c cursor) {
+			_, y := n.normalized(c)
+			if c.pixels["P"] != nil {
+				y = t.add(y, c.get("P"))
+			}
+			n.relu.apply(y)
+			c.put(y)
+		})
+	}
+	t.when(t.arg("Flags"), micro.WithAdd, func() { loop("XYP") })
+	loop("XY")
 }
 
 func (t *target) normGrad(dtype kernels.DType) {

@@ -12,10 +12,11 @@ import (
 
 // Predicates of VCMPPS. Those named "not" hold for NaN.
 const (
-	less      = 0x11
-	unordered = 0x03
-	notAtMost = 0x16
-	greater   = 0x1e
+	less       = 0x11
+	unordered  = 0x03
+	notAtMost  = 0x16
+	notAtLeast = 0x19
+	greater    = 0x1e
 )
 
 func (t *target) vec() Vec {
@@ -62,6 +63,14 @@ func (t *target) zero() Vec {
 	v := t.vec()
 	asm.VXORPS(v, v, v)
 	return v
+}
+
+func (t *target) zeros(n int) []Vec {
+	vectors := make([]Vec, n)
+	for i := range vectors {
+		vectors[i] = t.zero()
+	}
+	return vectors
 }
 
 // table returns the address of constant words.

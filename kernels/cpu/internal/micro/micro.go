@@ -28,6 +28,8 @@ type Set struct {
 	Winograd [2]Winograd
 	// WinogradBF16 rounds the transformed operands to BF16.
 	WinogradBF16 Winograd
+	// Both work in float32.
+	Depthwise, DepthwiseGrad func(*Depthwise)
 
 	Move                      [2][2]func(*Rows) // by the types of X and Y
 	Normalize, NormGrad       [2]func(*Rows)
@@ -44,27 +46,29 @@ type Set struct {
 // Generic returns the portable kernels.
 func Generic() *Set {
 	return &Set{
-		Lanes:        genericLanes,
-		TileRows:     []int{2},
-		Gemm:         [2][]func(*Gemm){{gemm}},
-		Transpose:    transpose,
-		Winograd:     [2]Winograd{genericWinograd()},
-		Move:         [2][2]func(*Rows){{move}},
-		Normalize:    [2]func(*Rows){normalize},
-		NormGrad:     [2]func(*Rows){normGrad},
-		Moments:      [2]func(*Rows){moments},
-		NormGradSums: [2]func(*Rows){normGradSums},
-		Residual:     [2]func(*Rows){residual},
-		Route:        [2]func(*Rows){route},
-		MaxPool:      [2]func(*Pool){maxPool},
-		AveragePool:  [2]func(*Pool){averagePool},
-		Adam:         adam,
-		SGD:          sgd,
-		Warp:         warp,
-		Gaussian:     gaussian,
-		Uniform:      uniform,
-		Pepper:       pepper,
-		Pairwise:     genericPairwise(),
+		Lanes:         genericLanes,
+		TileRows:      []int{2},
+		Gemm:          [2][]func(*Gemm){{gemm}},
+		Transpose:     transpose,
+		Winograd:      [2]Winograd{genericWinograd()},
+		Depthwise:     depthwise,
+		DepthwiseGrad: depthwiseGrad,
+		Move:          [2][2]func(*Rows){{move}},
+		Normalize:     [2]func(*Rows){normalize},
+		NormGrad:      [2]func(*Rows){normGrad},
+		Moments:       [2]func(*Rows){moments},
+		NormGradSums:  [2]func(*Rows){normGradSums},
+		Residual:      [2]func(*Rows){residual},
+		Route:         [2]func(*Rows){route},
+		MaxPool:       [2]func(*Pool){maxPool},
+		AveragePool:   [2]func(*Pool){averagePool},
+		Adam:          adam,
+		SGD:           sgd,
+		Warp:          warp,
+		Gaussian:      gaussian,
+		Uniform:       uniform,
+		Pepper:        pepper,
+		Pairwise:      genericPairwise(),
 	}
 }
 

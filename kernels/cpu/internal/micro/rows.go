@@ -3,9 +3,9 @@ package micro
 // Flags choose the optional parts of a [Rows] kernel.
 const (
 	WithBias  = 1 << iota // Move adds the first row of Params
-	WithAdd               // Move adds P
+	WithAdd               // Move and Normalize add P
 	WithReLU              // Move rectifies
-	WithGate              // Move yields 0 where Q <= 0
+	WithGate              // Move yields 0 where Q <= 0 or Q >= Ceiling
 	WithStore             // Residual writes Y
 	WithIndex             // Route consults P
 )
@@ -29,11 +29,12 @@ type Rows struct {
 	Params           Strided // float32 rows with a value for each channel
 	// Sums is two float64 rows, padded to whole vectors, that are added to. One
 	// call's share is summed in float32, so callers keep Pixels small.
-	Sums  Strided
-	Flags int
-	Scale float32
-	Floor float32 // 0 for a ReLU after normalisation, NaN for none
-	Tap   int32
+	Sums    Strided
+	Flags   int
+	Scale   float32
+	Floor   float32 // 0 for a ReLU after normalisation, NaN for none
+	Ceiling float32 // of a ReLU and its gate, or NaN for none
+	Tap     int32
 }
 
 // move copies X to Y through the epilogue that Flags describe.
@@ -52,15 +53,24 @@ func move(r *Rows) {
 				v += *float(r.P.Row(i), 4*c)
 			}
 			if r.Flags&WithReLU != 0 {
-				v = max(v, 0)
+				v = r.limit(max(v, 0))
 			}
-			if r.Flags&WithGate != 0 && *float(r.Q.Row(i), 4*c) <= 0 {
+			if r.Flags&WithGate != 0 && r.blocks(*float(r.Q.Row(i), 4*c), 0) {
 				v = 0
 			}
 			y[c] = v
 		}
 	}
 }
+
+func (r *Rows) limit(v float32) float32 {
+	if v > r.Ceiling {
+		return r.Ceiling
+	}
+	return v
+}
+
+func (r *Rows) blocks(v, floor float32) bool { return v <= floor || v >= r.Ceiling }
 
 func (r *Rows) param(row, c int) float32 { return *float(r.Params.Row(row), 4*c) }
 
@@ -73,7 +83,7 @@ func (r *Rows) normalized(i, c int) (centred, y float32) {
 // passed returns x - Mean, and the gradient P where the ReLU passed y.
 func (r *Rows) passed(i, c int) (centred, g float32) {
 	centred, y := r.normalized(i, c)
-	if y <= r.Floor {
+	if r.blocks(y, r.Floor) {
 		return centred, 0
 	}
 	return centred, *float(r.P.Row(i), 4*c)
@@ -83,10 +93,13 @@ func normalize(r *Rows) {
 	for i := range r.Pixels {
 		for c := range r.Channels {
 			_, y := r.normalized(i, c)
+			if r.Flags&WithAdd != 0 {
+				y += *float(r.P.Row(i), 4*c)
+			}
 			if y < r.Floor {
 				y = r.Floor
 			}
-			*float(r.Y.Row(i), 4*c) = y
+			*float(r.Y.Row(i), 4*c) = r.limit(y)
 		}
 	}
 }

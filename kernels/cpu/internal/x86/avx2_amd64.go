@@ -17,6 +17,8 @@ func newAVX2() *micro.Set {
 		GradOutput: gradOutput4x4F32AVX2,
 		GradFilter: gradFilter4x4F32AVX2,
 	}
+	s.Depthwise = depthwiseAVX2
+	s.DepthwiseGrad = depthwiseGradAVX2
 	s.Move[0][0] = moveF32ToF32AVX2
 	s.Normalize[0] = rowsNormalizeF32AVX2
 	s.NormGrad[0] = rowsNormGradF32AVX2
@@ -58,6 +60,12 @@ func input4x4F32AVX2(args *micro.Transform)
 
 //go:noescape
 func gradOutput4x4F32AVX2(args *micro.Transform)
+
+//go:noescape
+func depthwiseAVX2(args *micro.Depthwise)
+
+//go:noescape
+func depthwiseGradAVX2(args *micro.Depthwise)
 
 //go:noescape
 func moveF32ToF32AVX2(args *micro.Rows)

@@ -2842,21 +2842,195 @@ l3:
 	VZEROUPPER
 	RET
 
+// func depthwiseAVX2(args *byte)
+// Requires: AVX, FMA3
+TEXT ·depthwiseAVX2(SB), $40-8
+	MOVQ args+0(FP), AX
+	MOVQ $0x00000000, CX
+	MOVQ CX, DX
+	ADDQ 8(AX), DX
+	MOVQ DX, BX
+	ADDQ 8(AX), BX
+	MOVQ BX, SI
+	ADDQ 8(AX), SI
+	MOVQ SI, DI
+	ADDQ 8(AX), DI
+	MOVQ DI, R8
+	ADDQ 8(AX), R8
+	MOVQ R8, R9
+	ADDQ 8(AX), R9
+	MOVQ (AX), R10
+	MOVQ R10, (SP)
+	MOVQ 32(AX), R10
+	MOVQ R10, 8(SP)
+	MOVQ 56(AX), R10
+	MOVQ R10, 16(SP)
+
+l1:
+	MOVQ $0x00000000, R10
+	MOVQ R10, 24(SP)
+	MOVQ 72(AX), R10
+	MOVQ R10, 32(SP)
+
+l2:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	MOVQ   (SP), R10
+	ADDQ   24(SP), R10
+	MOVQ   16(AX), R11
+	ADDQ   24(SP), R11
+	MOVQ   48(AX), R12
+	MOVQ   64(AX), R13
+
+l3:
+	MOVQ        R10, R14
+	VMOVUPS     (R11), Y7
+	ADDQ        (R12), R14
+	VFMADD231PS (R14)(CX*1), Y7, Y0
+	VFMADD231PS (R14)(DX*1), Y7, Y1
+	VFMADD231PS (R14)(BX*1), Y7, Y2
+	VFMADD231PS (R14)(SI*1), Y7, Y3
+	VFMADD231PS (R14)(DI*1), Y7, Y4
+	VFMADD231PS (R14)(R8*1), Y7, Y5
+	VFMADD231PS (R14)(R9*1), Y7, Y6
+	ADDQ        24(AX), R11
+	ADDQ        $0x08, R12
+	DECQ        R13
+	JNZ         l3
+	MOVQ        8(SP), R10
+	ADDQ        24(SP), R10
+	VMOVUPS     Y0, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Y1, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Y2, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Y3, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Y4, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Y5, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Y6, (R10)
+	ADDQ        40(AX), R10
+	ADDQ        $0x20, 24(SP)
+	SUBQ        $0x08, 32(SP)
+	JG          l2
+	IMUL3Q      $0x07, 8(AX), R10
+	ADDQ        R10, (SP)
+	IMUL3Q      $0x07, 40(AX), R10
+	ADDQ        R10, 8(SP)
+	SUBQ        $0x07, 16(SP)
+	JG          l1
+	VZEROUPPER
+	RET
+
+// func depthwiseGradAVX2(args *byte)
+// Requires: AVX, FMA3
+TEXT ·depthwiseGradAVX2(SB), $16-8
+	MOVQ args+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ (CX), DX
+	MOVQ 8(CX), BX
+	MOVQ 16(CX), SI
+	MOVQ 24(CX), DI
+	MOVQ 32(CX), R8
+	MOVQ 40(CX), R9
+	MOVQ 48(CX), R10
+	MOVQ 56(CX), R11
+	MOVQ 64(CX), CX
+	MOVQ $0x00000000, R12
+	MOVQ R12, (SP)
+	MOVQ 72(AX), R12
+	MOVQ R12, 8(SP)
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	MOVQ   (AX), R12
+	ADDQ   (SP), R12
+	MOVQ   32(AX), R13
+	ADDQ   (SP), R13
+	MOVQ   56(AX), R14
+
+l2:
+	VMOVUPS     (R13), Y9
+	VFMADD231PS (R12)(DX*1), Y9, Y0
+	VFMADD231PS (R12)(BX*1), Y9, Y1
+	VFMADD231PS (R12)(SI*1), Y9, Y2
+	VFMADD231PS (R12)(DI*1), Y9, Y3
+	VFMADD231PS (R12)(R8*1), Y9, Y4
+	VFMADD231PS (R12)(R9*1), Y9, Y5
+	VFMADD231PS (R12)(R10*1), Y9, Y6
+	VFMADD231PS (R12)(R11*1), Y9, Y7
+	VFMADD231PS (R12)(CX*1), Y9, Y8
+	ADDQ        8(AX), R12
+	ADDQ        40(AX), R13
+	DECQ        R14
+	JNZ         l2
+	MOVQ        16(AX), R12
+	ADDQ        (SP), R12
+	VADDPS      (R12), Y0, Y0
+	VMOVUPS     Y0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Y1, Y0
+	VMOVUPS     Y0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Y2, Y0
+	VMOVUPS     Y0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Y3, Y0
+	VMOVUPS     Y0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Y4, Y0
+	VMOVUPS     Y0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Y5, Y0
+	VMOVUPS     Y0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Y6, Y0
+	VMOVUPS     Y0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Y7, Y0
+	VMOVUPS     Y0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Y8, Y0
+	VMOVUPS     Y0, (R12)
+	ADDQ        24(AX), R12
+	ADDQ        $0x20, (SP)
+	SUBQ        $0x08, 8(SP)
+	JG          l1
+	VZEROUPPER
+	RET
+
 // func moveF32ToF32AVX2(args *byte)
 // Requires: AVX, AVX2, MMX+
 TEXT ·moveF32ToF32AVX2(SB), $0-8
-	MOVQ   args+0(FP), AX
-	MOVQ   112(AX), CX
-	MOVQ   80(AX), DX
-	VXORPS Y0, Y0, Y0
-	CMPQ   CX, $0x00
-	JNE    l1
-	MOVQ   16(AX), CX
-	MOVQ   32(AX), DX
-	CMPQ   8(AX), $0x08
-	JNE    l2
-	MOVQ   $0x00000000, BX
-	MOVQ   (AX), SI
+	MOVQ         args+0(FP), AX
+	MOVQ         112(AX), CX
+	MOVQ         80(AX), DX
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS 128(AX), Y1
+	CMPQ         CX, $0x00
+	JNE          l1
+	MOVQ         16(AX), CX
+	MOVQ         32(AX), DX
+	CMPQ         8(AX), $0x08
+	JNE          l2
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l3:
 	PREFETCHT0 2048(CX)(BX*4)
@@ -2942,11 +3116,12 @@ l1:
 
 l12:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Y1
-	VADDPS     (DX)(SI*4), Y1, Y1
-	VMAXPS     Y1, Y0, Y1
+	VMOVUPS    (CX)(SI*4), Y2
+	VADDPS     (DX)(SI*4), Y2, Y2
+	VMAXPS     Y2, Y0, Y2
+	VMINPS     Y2, Y1, Y2
 	PREFETCHT0 2048(BX)(SI*4)
-	VMOVUPS    Y1, (BX)(SI*4)
+	VMOVUPS    Y2, (BX)(SI*4)
 	ADDQ       24(AX), CX
 	ADDQ       40(AX), BX
 	DECQ       DI
@@ -2960,10 +3135,10 @@ l11:
 	ANDQ         $-8, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table12<>+0(SB), Y1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, Y1
+	VMOVUPS      table12<>+0(SB), Y2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, Y2
 	CMPQ         DI, $0x00
 	JNE          l13
 	MOVQ         $0x00000000, SI
@@ -2971,11 +3146,12 @@ l11:
 
 l14:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Y2
-	VADDPS     (DX)(SI*4), Y2, Y2
-	VMAXPS     Y2, Y0, Y2
+	VMOVUPS    (CX)(SI*4), Y3
+	VADDPS     (DX)(SI*4), Y3, Y3
+	VMAXPS     Y3, Y0, Y3
+	VMINPS     Y3, Y1, Y3
 	PREFETCHT0 2048(BX)(SI*4)
-	VMASKMOVPS Y2, Y1, (BX)(SI*4)
+	VMASKMOVPS Y3, Y2, (BX)(SI*4)
 	ADDQ       24(AX), CX
 	ADDQ       40(AX), BX
 	DECQ       DI
@@ -2993,11 +3169,12 @@ l15:
 
 l17:
 	PREFETCHT0 2048(CX)(R9*4)
-	VMOVUPS    (CX)(R9*4), Y2
-	VADDPS     (DX)(R9*4), Y2, Y2
-	VMAXPS     Y2, Y0, Y2
+	VMOVUPS    (CX)(R9*4), Y3
+	VADDPS     (DX)(R9*4), Y3, Y3
+	VMAXPS     Y3, Y0, Y3
+	VMINPS     Y3, Y1, Y3
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    Y2, (BX)(R9*4)
+	VMOVUPS    Y3, (BX)(R9*4)
 	ADDQ       $0x08, R9
 	CMPQ       R9, DI
 	JL         l17
@@ -3006,11 +3183,12 @@ l16:
 	CMPQ       R9, SI
 	JGE        l18
 	PREFETCHT0 2048(CX)(R9*4)
-	VMOVUPS    (CX)(R9*4), Y2
-	VADDPS     (DX)(R9*4), Y2, Y2
-	VMAXPS     Y2, Y0, Y2
+	VMOVUPS    (CX)(R9*4), Y3
+	VADDPS     (DX)(R9*4), Y3, Y3
+	VMAXPS     Y3, Y0, Y3
+	VMINPS     Y3, Y1, Y3
 	PREFETCHT0 2048(BX)(R9*4)
-	VMASKMOVPS Y2, Y1, (BX)(R9*4)
+	VMASKMOVPS Y3, Y2, (BX)(R9*4)
 
 l18:
 	ADDQ 24(AX), CX
@@ -3118,34 +3296,37 @@ l19:
 
 l29:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Y1
+	VMOVUPS    (BX)(R9*4), Y2
 	TESTQ      $0x00000001, CX
 	JZ         l30
-	VADDPS     (DX)(R9*4), Y1, Y1
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l30:
 	TESTQ      $0x00000002, CX
 	JZ         l31
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Y2
-	VADDPS     Y2, Y1, Y1
+	VMOVUPS    (DI)(R9*4), Y3
+	VADDPS     Y3, Y2, Y2
 
 l31:
 	TESTQ  $0x00000004, CX
 	JZ     l32
-	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
 
 l32:
 	TESTQ      $0x00000008, CX
 	JZ         l33
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y2
-	VCMPPS     $0x16, Y0, Y2, Y2
-	VANDPS     Y2, Y1, Y1
+	VMOVUPS    (R8)(R9*4), Y3
+	VCMPPS     $0x16, Y0, Y3, Y4
+	VANDPS     Y4, Y2, Y2
+	VCMPPS     $0x19, Y1, Y3, Y3
+	VANDPS     Y3, Y2, Y2
 
 l33:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMOVUPS    Y1, (SI)(R9*4)
+	VMOVUPS    Y2, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -3161,10 +3342,10 @@ l28:
 	ANDQ         $-8, R10
 	MOVQ         8(AX), R11
 	SUBQ         R10, R11
-	VMOVUPS      table12<>+0(SB), Y1
-	VMOVQ        R11, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, Y1
+	VMOVUPS      table12<>+0(SB), Y2
+	VMOVQ        R11, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, Y2
 	CMPQ         R10, $0x00
 	JNE          l34
 	MOVQ         $0x00000000, R9
@@ -3172,34 +3353,37 @@ l28:
 
 l35:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Y2
+	VMOVUPS    (BX)(R9*4), Y3
 	TESTQ      $0x00000001, CX
 	JZ         l36
-	VADDPS     (DX)(R9*4), Y2, Y2
+	VADDPS     (DX)(R9*4), Y3, Y3
 
 l36:
 	TESTQ      $0x00000002, CX
 	JZ         l37
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Y3
-	VADDPS     Y3, Y2, Y2
+	VMOVUPS    (DI)(R9*4), Y4
+	VADDPS     Y4, Y3, Y3
 
 l37:
 	TESTQ  $0x00000004, CX
 	JZ     l38
-	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMINPS Y3, Y1, Y3
 
 l38:
 	TESTQ      $0x00000008, CX
 	JZ         l39
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VANDPS     Y3, Y2, Y2
+	VMOVUPS    (R8)(R9*4), Y4
+	VCMPPS     $0x16, Y0, Y4, Y5
+	VANDPS     Y5, Y3, Y3
+	VCMPPS     $0x19, Y1, Y4, Y4
+	VANDPS     Y4, Y3, Y3
 
 l39:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMASKMOVPS Y2, Y1, (SI)(R9*4)
+	VMASKMOVPS Y3, Y2, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -3219,34 +3403,37 @@ l40:
 
 l42:
 	PREFETCHT0 2048(BX)(R12*4)
-	VMOVUPS    (BX)(R12*4), Y2
+	VMOVUPS    (BX)(R12*4), Y3
 	TESTQ      $0x00000001, CX
 	JZ         l43
-	VADDPS     (DX)(R12*4), Y2, Y2
+	VADDPS     (DX)(R12*4), Y3, Y3
 
 l43:
 	TESTQ      $0x00000002, CX
 	JZ         l44
 	PREFETCHT0 2048(DI)(R12*4)
-	VMOVUPS    (DI)(R12*4), Y3
-	VADDPS     Y3, Y2, Y2
+	VMOVUPS    (DI)(R12*4), Y4
+	VADDPS     Y4, Y3, Y3
 
 l44:
 	TESTQ  $0x00000004, CX
 	JZ     l45
-	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMINPS Y3, Y1, Y3
 
 l45:
 	TESTQ      $0x00000008, CX
 	JZ         l46
 	PREFETCHT0 2048(R8)(R12*4)
-	VMOVUPS    (R8)(R12*4), Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VANDPS     Y3, Y2, Y2
+	VMOVUPS    (R8)(R12*4), Y4
+	VCMPPS     $0x16, Y0, Y4, Y5
+	VANDPS     Y5, Y3, Y3
+	VCMPPS     $0x19, Y1, Y4, Y4
+	VANDPS     Y4, Y3, Y3
 
 l46:
 	PREFETCHT0 2048(SI)(R12*4)
-	VMOVUPS    Y2, (SI)(R12*4)
+	VMOVUPS    Y3, (SI)(R12*4)
 	ADDQ       $0x08, R12
 	CMPQ       R12, R10
 	JL         l42
@@ -3255,34 +3442,37 @@ l41:
 	CMPQ       R12, R9
 	JGE        l47
 	PREFETCHT0 2048(BX)(R12*4)
-	VMOVUPS    (BX)(R12*4), Y2
+	VMOVUPS    (BX)(R12*4), Y3
 	TESTQ      $0x00000001, CX
 	JZ         l48
-	VADDPS     (DX)(R12*4), Y2, Y2
+	VADDPS     (DX)(R12*4), Y3, Y3
 
 l48:
 	TESTQ      $0x00000002, CX
 	JZ         l49
 	PREFETCHT0 2048(DI)(R12*4)
-	VMOVUPS    (DI)(R12*4), Y3
-	VADDPS     Y3, Y2, Y2
+	VMOVUPS    (DI)(R12*4), Y4
+	VADDPS     Y4, Y3, Y3
 
 l49:
 	TESTQ  $0x00000004, CX
 	JZ     l50
-	VMAXPS Y2, Y0, Y2
+	VMAXPS Y3, Y0, Y3
+	VMINPS Y3, Y1, Y3
 
 l50:
 	TESTQ      $0x00000008, CX
 	JZ         l51
 	PREFETCHT0 2048(R8)(R12*4)
-	VMOVUPS    (R8)(R12*4), Y3
-	VCMPPS     $0x16, Y0, Y3, Y3
-	VANDPS     Y3, Y2, Y2
+	VMOVUPS    (R8)(R12*4), Y4
+	VCMPPS     $0x16, Y0, Y4, Y5
+	VANDPS     Y5, Y3, Y3
+	VCMPPS     $0x19, Y1, Y4, Y4
+	VANDPS     Y4, Y3, Y3
 
 l51:
 	PREFETCHT0 2048(SI)(R12*4)
-	VMASKMOVPS Y2, Y1, (SI)(R12*4)
+	VMASKMOVPS Y3, Y2, (SI)(R12*4)
 
 l47:
 	ADDQ 24(AX), BX
@@ -3309,103 +3499,226 @@ GLOBL table12<>(SB), RODATA|NOPTR, $32
 TEXT ·rowsNormalizeF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS 124(AX), Y0
+	VBROADCASTSS 128(AX), Y1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
 	MOVQ         DX, BX
 	ADDQ         88(AX), BX
+	TESTQ        $0x00000002, 112(AX)
+	JZ           l1
 	MOVQ         16(AX), SI
 	MOVQ         32(AX), DI
+	MOVQ         48(AX), R8
 	CMPQ         8(AX), $0x08
-	JNE          l1
-	MOVQ         $0x00000000, R8
-	MOVQ         (AX), R9
+	JNE          l2
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
 
-l2:
-	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Y1
-	VSUBPS      (CX)(R8*4), Y1, Y1
-	VMOVUPS     (BX)(R8*4), Y2
-	VFMADD231PS (DX)(R8*4), Y1, Y2
-	VMAXPS      Y2, Y0, Y1
-	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     Y1, (DI)(R8*4)
+l3:
+	PREFETCHT0  2048(SI)(R9*4)
+	VMOVUPS     (SI)(R9*4), Y2
+	VSUBPS      (CX)(R9*4), Y2, Y2
+	VMOVUPS     (BX)(R9*4), Y3
+	VFMADD231PS (DX)(R9*4), Y2, Y3
+	PREFETCHT0  2048(R8)(R9*4)
+	VMOVUPS     (R8)(R9*4), Y2
+	VADDPS      Y2, Y3, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	PREFETCHT0  2048(DI)(R9*4)
+	VMOVUPS     Y2, (DI)(R9*4)
 	ADDQ        24(AX), SI
 	ADDQ        40(AX), DI
-	DECQ        R9
-	JNZ         l2
+	ADDQ        56(AX), R8
+	DECQ        R10
+	JNZ         l3
+	VZEROUPPER
+	RET
+
+l2:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R10
+	ANDQ         $-8, R10
+	MOVQ         8(AX), R11
+	SUBQ         R10, R11
+	VMOVUPS      table12<>+0(SB), Y2
+	VMOVQ        R11, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, Y2
+	CMPQ         R10, $0x00
+	JNE          l4
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l5:
+	PREFETCHT0  2048(SI)(R9*4)
+	VMOVUPS     (SI)(R9*4), Y3
+	VSUBPS      (CX)(R9*4), Y3, Y3
+	VMOVUPS     (BX)(R9*4), Y4
+	VFMADD231PS (DX)(R9*4), Y3, Y4
+	PREFETCHT0  2048(R8)(R9*4)
+	VMOVUPS     (R8)(R9*4), Y3
+	VADDPS      Y3, Y4, Y3
+	VMAXPS      Y3, Y0, Y3
+	VMINPS      Y3, Y1, Y3
+	PREFETCHT0  2048(DI)(R9*4)
+	VMASKMOVPS  Y3, Y2, (DI)(R9*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	ADDQ        56(AX), R8
+	DECQ        R10
+	JNZ         l5
+	VZEROUPPER
+	RET
+
+l4:
+	MOVQ (AX), R11
+
+l6:
+	MOVQ $0x00000000, R12
+	CMPQ R12, R10
+	JGE  l7
+
+l8:
+	PREFETCHT0  2048(SI)(R12*4)
+	VMOVUPS     (SI)(R12*4), Y3
+	VSUBPS      (CX)(R12*4), Y3, Y3
+	VMOVUPS     (BX)(R12*4), Y4
+	VFMADD231PS (DX)(R12*4), Y3, Y4
+	PREFETCHT0  2048(R8)(R12*4)
+	VMOVUPS     (R8)(R12*4), Y3
+	VADDPS      Y3, Y4, Y3
+	VMAXPS      Y3, Y0, Y3
+	VMINPS      Y3, Y1, Y3
+	PREFETCHT0  2048(DI)(R12*4)
+	VMOVUPS     Y3, (DI)(R12*4)
+	ADDQ        $0x08, R12
+	CMPQ        R12, R10
+	JL          l8
+
+l7:
+	CMPQ        R12, R9
+	JGE         l9
+	PREFETCHT0  2048(SI)(R12*4)
+	VMOVUPS     (SI)(R12*4), Y3
+	VSUBPS      (CX)(R12*4), Y3, Y3
+	VMOVUPS     (BX)(R12*4), Y4
+	VFMADD231PS (DX)(R12*4), Y3, Y4
+	PREFETCHT0  2048(R8)(R12*4)
+	VMOVUPS     (R8)(R12*4), Y3
+	VADDPS      Y3, Y4, Y3
+	VMAXPS      Y3, Y0, Y3
+	VMINPS      Y3, Y1, Y3
+	PREFETCHT0  2048(DI)(R12*4)
+	VMASKMOVPS  Y3, Y2, (DI)(R12*4)
+
+l9:
+	ADDQ 24(AX), SI
+	ADDQ 40(AX), DI
+	ADDQ 56(AX), R8
+	DECQ R11
+	JNZ  l6
 	VZEROUPPER
 	RET
 
 l1:
-	MOVQ         8(AX), R8
-	MOVQ         8(AX), R9
-	ANDQ         $-8, R9
-	MOVQ         8(AX), R10
-	SUBQ         R9, R10
-	VMOVUPS      table12<>+0(SB), Y1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, Y1
-	CMPQ         R9, $0x00
-	JNE          l3
-	MOVQ         $0x00000000, R8
-	MOVQ         (AX), R9
+	MOVQ 16(AX), SI
+	MOVQ 32(AX), DI
+	CMPQ 8(AX), $0x08
+	JNE  l10
+	MOVQ $0x00000000, R8
+	MOVQ (AX), R9
 
-l4:
+l11:
 	PREFETCHT0  2048(SI)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y2
 	VSUBPS      (CX)(R8*4), Y2, Y2
 	VMOVUPS     (BX)(R8*4), Y3
 	VFMADD231PS (DX)(R8*4), Y2, Y3
-	VMAXPS      Y3, Y0, Y2
+	VMAXPS      Y3, Y0, Y3
+	VMINPS      Y3, Y1, Y3
 	PREFETCHT0  2048(DI)(R8*4)
-	VMASKMOVPS  Y2, Y1, (DI)(R8*4)
+	VMOVUPS     Y3, (DI)(R8*4)
 	ADDQ        24(AX), SI
 	ADDQ        40(AX), DI
 	DECQ        R9
-	JNZ         l4
+	JNZ         l11
 	VZEROUPPER
 	RET
 
-l3:
+l10:
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table12<>+0(SB), Y2
+	VMOVQ        R10, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, Y2
+	CMPQ         R9, $0x00
+	JNE          l12
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
+
+l13:
+	PREFETCHT0  2048(SI)(R8*4)
+	VMOVUPS     (SI)(R8*4), Y3
+	VSUBPS      (CX)(R8*4), Y3, Y3
+	VMOVUPS     (BX)(R8*4), Y4
+	VFMADD231PS (DX)(R8*4), Y3, Y4
+	VMAXPS      Y4, Y0, Y4
+	VMINPS      Y4, Y1, Y4
+	PREFETCHT0  2048(DI)(R8*4)
+	VMASKMOVPS  Y4, Y2, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l13
+	VZEROUPPER
+	RET
+
+l12:
 	MOVQ (AX), R10
 
-l5:
+l14:
 	MOVQ $0x00000000, R11
 	CMPQ R11, R9
-	JGE  l6
+	JGE  l15
 
-l7:
+l16:
 	PREFETCHT0  2048(SI)(R11*4)
-	VMOVUPS     (SI)(R11*4), Y2
-	VSUBPS      (CX)(R11*4), Y2, Y2
-	VMOVUPS     (BX)(R11*4), Y3
-	VFMADD231PS (DX)(R11*4), Y2, Y3
-	VMAXPS      Y3, Y0, Y2
+	VMOVUPS     (SI)(R11*4), Y3
+	VSUBPS      (CX)(R11*4), Y3, Y3
+	VMOVUPS     (BX)(R11*4), Y4
+	VFMADD231PS (DX)(R11*4), Y3, Y4
+	VMAXPS      Y4, Y0, Y4
+	VMINPS      Y4, Y1, Y4
 	PREFETCHT0  2048(DI)(R11*4)
-	VMOVUPS     Y2, (DI)(R11*4)
+	VMOVUPS     Y4, (DI)(R11*4)
 	ADDQ        $0x08, R11
 	CMPQ        R11, R9
-	JL          l7
+	JL          l16
 
-l6:
+l15:
 	CMPQ        R11, R8
-	JGE         l8
+	JGE         l17
 	PREFETCHT0  2048(SI)(R11*4)
-	VMOVUPS     (SI)(R11*4), Y2
-	VSUBPS      (CX)(R11*4), Y2, Y2
-	VMOVUPS     (BX)(R11*4), Y3
-	VFMADD231PS (DX)(R11*4), Y2, Y3
-	VMAXPS      Y3, Y0, Y2
+	VMOVUPS     (SI)(R11*4), Y3
+	VSUBPS      (CX)(R11*4), Y3, Y3
+	VMOVUPS     (BX)(R11*4), Y4
+	VFMADD231PS (DX)(R11*4), Y3, Y4
+	VMAXPS      Y4, Y0, Y4
+	VMINPS      Y4, Y1, Y4
 	PREFETCHT0  2048(DI)(R11*4)
-	VMASKMOVPS  Y2, Y1, (DI)(R11*4)
+	VMASKMOVPS  Y4, Y2, (DI)(R11*4)
 
-l8:
+l17:
 	ADDQ 24(AX), SI
 	ADDQ 40(AX), DI
 	DECQ R10
-	JNZ  l5
+	JNZ  l14
 	VZEROUPPER
 	RET
 
@@ -3414,6 +3727,7 @@ l8:
 TEXT ·rowsNormGradF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS 124(AX), Y0
+	VBROADCASTSS 128(AX), Y1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -3433,20 +3747,22 @@ TEXT ·rowsNormGradF32AVX2(SB), $0-8
 
 l2:
 	PREFETCHT0  2048(R8)(R11*4)
-	VMOVUPS     (R8)(R11*4), Y1
-	VSUBPS      (CX)(R11*4), Y1, Y1
-	VMOVUPS     (BX)(R11*4), Y2
-	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMOVUPS     (R8)(R11*4), Y2
+	VSUBPS      (CX)(R11*4), Y2, Y2
+	VMOVUPS     (BX)(R11*4), Y3
+	VFMADD231PS (DX)(R11*4), Y2, Y3
 	PREFETCHT0  2048(R10)(R11*4)
-	VMOVUPS     (R10)(R11*4), Y3
-	VCMPPS      $0x16, Y0, Y2, Y2
-	VANDPS      Y2, Y3, Y3
-	VMOVUPS     (DI)(R11*4), Y2
-	VFMADD231PS (SI)(R11*4), Y1, Y2
-	VMOVUPS     Y2, Y1
-	VFMADD231PS (DX)(R11*4), Y3, Y1
+	VMOVUPS     (R10)(R11*4), Y4
+	VCMPPS      $0x16, Y0, Y3, Y5
+	VANDPS      Y5, Y4, Y4
+	VCMPPS      $0x19, Y1, Y3, Y3
+	VANDPS      Y3, Y4, Y4
+	VMOVUPS     (DI)(R11*4), Y3
+	VFMADD231PS (SI)(R11*4), Y2, Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS (DX)(R11*4), Y4, Y2
 	PREFETCHT0  2048(R9)(R11*4)
-	VMOVUPS     Y1, (R9)(R11*4)
+	VMOVUPS     Y2, (R9)(R11*4)
 	ADDQ        24(AX), R8
 	ADDQ        40(AX), R9
 	ADDQ        56(AX), R10
@@ -3461,10 +3777,10 @@ l1:
 	ANDQ         $-8, R12
 	MOVQ         8(AX), R13
 	SUBQ         R12, R13
-	VMOVUPS      table12<>+0(SB), Y1
-	VMOVQ        R13, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, Y1
+	VMOVUPS      table12<>+0(SB), Y2
+	VMOVQ        R13, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, Y2
 	CMPQ         R12, $0x00
 	JNE          l3
 	MOVQ         $0x00000000, R11
@@ -3472,20 +3788,22 @@ l1:
 
 l4:
 	PREFETCHT0  2048(R8)(R11*4)
-	VMOVUPS     (R8)(R11*4), Y2
-	VSUBPS      (CX)(R11*4), Y2, Y2
-	VMOVUPS     (BX)(R11*4), Y3
-	VFMADD231PS (DX)(R11*4), Y2, Y3
+	VMOVUPS     (R8)(R11*4), Y3
+	VSUBPS      (CX)(R11*4), Y3, Y3
+	VMOVUPS     (BX)(R11*4), Y4
+	VFMADD231PS (DX)(R11*4), Y3, Y4
 	PREFETCHT0  2048(R10)(R11*4)
-	VMOVUPS     (R10)(R11*4), Y4
-	VCMPPS      $0x16, Y0, Y3, Y3
-	VANDPS      Y3, Y4, Y4
-	VMOVUPS     (DI)(R11*4), Y3
-	VFMADD231PS (SI)(R11*4), Y2, Y3
-	VMOVUPS     Y3, Y2
-	VFMADD231PS (DX)(R11*4), Y4, Y2
+	VMOVUPS     (R10)(R11*4), Y5
+	VCMPPS      $0x16, Y0, Y4, Y6
+	VANDPS      Y6, Y5, Y5
+	VCMPPS      $0x19, Y1, Y4, Y4
+	VANDPS      Y4, Y5, Y5
+	VMOVUPS     (DI)(R11*4), Y4
+	VFMADD231PS (SI)(R11*4), Y3, Y4
+	VMOVUPS     Y4, Y3
+	VFMADD231PS (DX)(R11*4), Y5, Y3
 	PREFETCHT0  2048(R9)(R11*4)
-	VMASKMOVPS  Y2, Y1, (R9)(R11*4)
+	VMASKMOVPS  Y3, Y2, (R9)(R11*4)
 	ADDQ        24(AX), R8
 	ADDQ        40(AX), R9
 	ADDQ        56(AX), R10
@@ -3504,20 +3822,22 @@ l5:
 
 l7:
 	PREFETCHT0  2048(R8)(R14*4)
-	VMOVUPS     (R8)(R14*4), Y2
-	VSUBPS      (CX)(R14*4), Y2, Y2
-	VMOVUPS     (BX)(R14*4), Y3
-	VFMADD231PS (DX)(R14*4), Y2, Y3
+	VMOVUPS     (R8)(R14*4), Y3
+	VSUBPS      (CX)(R14*4), Y3, Y3
+	VMOVUPS     (BX)(R14*4), Y4
+	VFMADD231PS (DX)(R14*4), Y3, Y4
 	PREFETCHT0  2048(R10)(R14*4)
-	VMOVUPS     (R10)(R14*4), Y4
-	VCMPPS      $0x16, Y0, Y3, Y3
-	VANDPS      Y3, Y4, Y4
-	VMOVUPS     (DI)(R14*4), Y3
-	VFMADD231PS (SI)(R14*4), Y2, Y3
-	VMOVUPS     Y3, Y2
-	VFMADD231PS (DX)(R14*4), Y4, Y2
+	VMOVUPS     (R10)(R14*4), Y5
+	VCMPPS      $0x16, Y0, Y4, Y6
+	VANDPS      Y6, Y5, Y5
+	VCMPPS      $0x19, Y1, Y4, Y4
+	VANDPS      Y4, Y5, Y5
+	VMOVUPS     (DI)(R14*4), Y4
+	VFMADD231PS (SI)(R14*4), Y3, Y4
+	VMOVUPS     Y4, Y3
+	VFMADD231PS (DX)(R14*4), Y5, Y3
 	PREFETCHT0  2048(R9)(R14*4)
-	VMOVUPS     Y2, (R9)(R14*4)
+	VMOVUPS     Y3, (R9)(R14*4)
 	ADDQ        $0x08, R14
 	CMPQ        R14, R12
 	JL          l7
@@ -3526,20 +3846,22 @@ l6:
 	CMPQ        R14, R11
 	JGE         l8
 	PREFETCHT0  2048(R8)(R14*4)
-	VMOVUPS     (R8)(R14*4), Y2
-	VSUBPS      (CX)(R14*4), Y2, Y2
-	VMOVUPS     (BX)(R14*4), Y3
-	VFMADD231PS (DX)(R14*4), Y2, Y3
+	VMOVUPS     (R8)(R14*4), Y3
+	VSUBPS      (CX)(R14*4), Y3, Y3
+	VMOVUPS     (BX)(R14*4), Y4
+	VFMADD231PS (DX)(R14*4), Y3, Y4
 	PREFETCHT0  2048(R10)(R14*4)
-	VMOVUPS     (R10)(R14*4), Y4
-	VCMPPS      $0x16, Y0, Y3, Y3
-	VANDPS      Y3, Y4, Y4
-	VMOVUPS     (DI)(R14*4), Y3
-	VFMADD231PS (SI)(R14*4), Y2, Y3
-	VMOVUPS     Y3, Y2
-	VFMADD231PS (DX)(R14*4), Y4, Y2
+	VMOVUPS     (R10)(R14*4), Y5
+	VCMPPS      $0x16, Y0, Y4, Y6
+	VANDPS      Y6, Y5, Y5
+	VCMPPS      $0x19, Y1, Y4, Y4
+	VANDPS      Y4, Y5, Y5
+	VMOVUPS     (DI)(R14*4), Y4
+	VFMADD231PS (SI)(R14*4), Y3, Y4
+	VMOVUPS     Y4, Y3
+	VFMADD231PS (DX)(R14*4), Y5, Y3
 	PREFETCHT0  2048(R9)(R14*4)
-	VMASKMOVPS  Y2, Y1, (R9)(R14*4)
+	VMASKMOVPS  Y3, Y2, (R9)(R14*4)
 
 l8:
 	ADDQ 24(AX), R8
@@ -3691,6 +4013,7 @@ l6:
 TEXT ·rowsNormGradSumsF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	VBROADCASTSS 124(AX), Y0
+	VBROADCASTSS 128(AX), Y1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -3701,10 +4024,10 @@ TEXT ·rowsNormGradSumsF32AVX2(SB), $0-8
 	ANDQ         $-8, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table12<>+0(SB), Y1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, Y1
+	VMOVUPS      table12<>+0(SB), Y2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, Y2
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, DI
 	JGE          l1
@@ -3712,39 +4035,43 @@ TEXT ·rowsNormGradSumsF32AVX2(SB), $0-8
 l2:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
-	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
 	MOVQ   $0x00000001, R11
 	CMPQ   R11, (AX)
 	JGE    l3
 
 l4:
 	PREFETCHT0  2048(R9)(R8*4)
-	VMOVUPS     (R9)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (R9)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(R10)(R8*4)
-	VMOVUPS     (R10)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, Y6
-	VANDPS      Y6, Y7, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VMOVUPS     (R10)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, Y9
+	VANDPS      Y9, Y8, Y8
+	VCMPPS      $0x19, Y1, Y7, Y7
+	VANDPS      Y7, Y8, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	PREFETCHT0  2048(R9)(R8*4)
-	VMOVUPS     (R9)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (R9)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(R10)(R8*4)
-	VMOVUPS     (R10)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, Y6
-	VANDPS      Y6, Y7, Y7
-	VADDPS      Y7, Y3, Y3
-	VFMADD231PS Y7, Y5, Y4
+	VMOVUPS     (R10)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, Y9
+	VANDPS      Y9, Y8, Y8
+	VCMPPS      $0x19, Y1, Y7, Y7
+	VANDPS      Y7, Y8, Y8
+	VADDPS      Y8, Y4, Y4
+	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	ADDQ        $0x02, R11
@@ -3755,38 +4082,40 @@ l3:
 	TESTQ       $0x00000001, (AX)
 	JZ          l5
 	PREFETCHT0  2048(R9)(R8*4)
-	VMOVUPS     (R9)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (R9)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(R10)(R8*4)
-	VMOVUPS     (R10)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, Y6
-	VANDPS      Y6, Y7, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VMOVUPS     (R10)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, Y9
+	VANDPS      Y9, Y8, Y8
+	VCMPPS      $0x19, Y1, Y7, Y7
+	VANDPS      Y7, Y8, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 
 l5:
 	MOVQ         96(AX), R9
-	VADDPS       Y3, Y1, Y1
-	VEXTRACTF128 $0x01, Y1, X3
-	VCVTPS2PD    X1, Y1
-	VADDPD       (R9)(R8*8), Y1, Y1
-	VMOVUPD      Y1, (R9)(R8*8)
-	VCVTPS2PD    X3, Y1
-	VADDPD       32(R9)(R8*8), Y1, Y1
-	VMOVUPD      Y1, 32(R9)(R8*8)
+	VADDPS       Y4, Y2, Y2
+	VEXTRACTF128 $0x01, Y2, X4
+	VCVTPS2PD    X2, Y2
+	VADDPD       (R9)(R8*8), Y2, Y2
+	VMOVUPD      Y2, (R9)(R8*8)
+	VCVTPS2PD    X4, Y2
+	VADDPD       32(R9)(R8*8), Y2, Y2
+	VMOVUPD      Y2, 32(R9)(R8*8)
 	ADDQ         104(AX), R9
-	VADDPS       Y4, Y2, Y1
-	VEXTRACTF128 $0x01, Y1, X2
-	VCVTPS2PD    X1, Y1
-	VADDPD       (R9)(R8*8), Y1, Y1
-	VMOVUPD      Y1, (R9)(R8*8)
-	VCVTPS2PD    X2, Y1
-	VADDPD       32(R9)(R8*8), Y1, Y1
-	VMOVUPD      Y1, 32(R9)(R8*8)
+	VADDPS       Y5, Y3, Y2
+	VEXTRACTF128 $0x01, Y2, X3
+	VCVTPS2PD    X2, Y2
+	VADDPD       (R9)(R8*8), Y2, Y2
+	VMOVUPD      Y2, (R9)(R8*8)
+	VCVTPS2PD    X3, Y2
+	VADDPD       32(R9)(R8*8), Y2, Y2
+	VMOVUPD      Y2, 32(R9)(R8*8)
 	ADDQ         104(AX), R9
 	ADDQ         $0x08, R8
 	CMPQ         R8, DI
@@ -3797,39 +4126,43 @@ l1:
 	JGE    l6
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
-	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
 	MOVQ   $0x00000001, R9
 	CMPQ   R9, (AX)
 	JGE    l7
 
 l8:
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (SI)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     (DI)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, Y6
-	VANDPS      Y6, Y7, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VMOVUPS     (DI)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, Y9
+	VANDPS      Y9, Y8, Y8
+	VCMPPS      $0x19, Y1, Y7, Y7
+	VANDPS      Y7, Y8, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (SI)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     (DI)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, Y6
-	VANDPS      Y6, Y7, Y7
-	VADDPS      Y7, Y3, Y3
-	VFMADD231PS Y7, Y5, Y4
+	VMOVUPS     (DI)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, Y9
+	VANDPS      Y9, Y8, Y8
+	VCMPPS      $0x19, Y1, Y7, Y7
+	VANDPS      Y7, Y8, Y8
+	VADDPS      Y8, Y4, Y4
+	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	ADDQ        $0x02, R9
@@ -3840,22 +4173,24 @@ l7:
 	TESTQ       $0x00000001, (AX)
 	JZ          l9
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (SI)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     (DI)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, Y0
-	VANDPS      Y0, Y7, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VMOVUPS     (DI)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, Y0
+	VANDPS      Y0, Y8, Y8
+	VCMPPS      $0x19, Y1, Y7, Y0
+	VANDPS      Y0, Y8, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 
 l9:
 	MOVQ         96(AX), CX
-	VADDPS       Y3, Y1, Y0
+	VADDPS       Y4, Y2, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VCVTPS2PD    X0, Y0
 	VADDPD       (CX)(R8*8), Y0, Y0
@@ -3864,7 +4199,7 @@ l9:
 	VADDPD       32(CX)(R8*8), Y0, Y0
 	VMOVUPD      Y0, 32(CX)(R8*8)
 	ADDQ         104(AX), CX
-	VADDPS       Y4, Y2, Y0
+	VADDPS       Y5, Y3, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VCVTPS2PD    X0, Y0
 	VADDPD       (CX)(R8*8), Y0, Y0
@@ -4098,7 +4433,7 @@ TEXT ·rowsRouteF32AVX2(SB), $0-8
 	MOVQ         args+0(FP), AX
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Y0
-	VBROADCASTSS 128(AX), Y1
+	VBROADCASTSS 132(AX), Y1
 	MOVQ         16(AX), DX
 	MOVQ         32(AX), BX
 	MOVQ         48(AX), SI

@@ -37,6 +37,8 @@ func newAVX512() *micro.Set {
 		GradFilter: gradFilter4x2AVX512,
 	}
 	s.Pair = pairAVX512
+	s.Depthwise = depthwiseAVX512
+	s.DepthwiseGrad = depthwiseGradAVX512
 	s.Move[0][0] = moveF32ToF32AVX512
 	s.Move[0][1] = moveF32ToBF16AVX512
 	s.Normalize[0] = rowsNormalizeF32AVX512
@@ -134,6 +136,12 @@ func gradFilter4x2AVX512(args *micro.Transform)
 
 //go:noescape
 func pairAVX512(args *micro.Transform)
+
+//go:noescape
+func depthwiseAVX512(args *micro.Depthwise)
+
+//go:noescape
+func depthwiseGradAVX512(args *micro.Depthwise)
 
 //go:noescape
 func moveF32ToF32AVX512(args *micro.Rows)

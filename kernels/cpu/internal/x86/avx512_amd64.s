@@ -7712,23 +7712,197 @@ l3:
 	VZEROUPPER
 	RET
 
+// func depthwiseAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·depthwiseAVX512(SB), $40-8
+	MOVQ args+0(FP), AX
+	MOVQ $0x00000000, CX
+	MOVQ CX, DX
+	ADDQ 8(AX), DX
+	MOVQ DX, BX
+	ADDQ 8(AX), BX
+	MOVQ BX, SI
+	ADDQ 8(AX), SI
+	MOVQ SI, DI
+	ADDQ 8(AX), DI
+	MOVQ DI, R8
+	ADDQ 8(AX), R8
+	MOVQ R8, R9
+	ADDQ 8(AX), R9
+	MOVQ (AX), R10
+	MOVQ R10, (SP)
+	MOVQ 32(AX), R10
+	MOVQ R10, 8(SP)
+	MOVQ 56(AX), R10
+	MOVQ R10, 16(SP)
+
+l1:
+	MOVQ $0x00000000, R10
+	MOVQ R10, 24(SP)
+	MOVQ 72(AX), R10
+	MOVQ R10, 32(SP)
+
+l2:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   (SP), R10
+	ADDQ   24(SP), R10
+	MOVQ   16(AX), R11
+	ADDQ   24(SP), R11
+	MOVQ   48(AX), R12
+	MOVQ   64(AX), R13
+
+l3:
+	MOVQ        R10, R14
+	VMOVUPS     (R11), Z7
+	ADDQ        (R12), R14
+	VFMADD231PS (R14)(CX*1), Z7, Z0
+	VFMADD231PS (R14)(DX*1), Z7, Z1
+	VFMADD231PS (R14)(BX*1), Z7, Z2
+	VFMADD231PS (R14)(SI*1), Z7, Z3
+	VFMADD231PS (R14)(DI*1), Z7, Z4
+	VFMADD231PS (R14)(R8*1), Z7, Z5
+	VFMADD231PS (R14)(R9*1), Z7, Z6
+	ADDQ        24(AX), R11
+	ADDQ        $0x08, R12
+	DECQ        R13
+	JNZ         l3
+	MOVQ        8(SP), R10
+	ADDQ        24(SP), R10
+	VMOVUPS     Z0, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Z1, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Z2, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Z3, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Z4, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Z5, (R10)
+	ADDQ        40(AX), R10
+	VMOVUPS     Z6, (R10)
+	ADDQ        40(AX), R10
+	ADDQ        $0x40, 24(SP)
+	SUBQ        $0x10, 32(SP)
+	JG          l2
+	IMUL3Q      $0x07, 8(AX), R10
+	ADDQ        R10, (SP)
+	IMUL3Q      $0x07, 40(AX), R10
+	ADDQ        R10, 8(SP)
+	SUBQ        $0x07, 16(SP)
+	JG          l1
+	VZEROUPPER
+	RET
+
+// func depthwiseGradAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·depthwiseGradAVX512(SB), $16-8
+	MOVQ args+0(FP), AX
+	MOVQ 48(AX), CX
+	MOVQ (CX), DX
+	MOVQ 8(CX), BX
+	MOVQ 16(CX), SI
+	MOVQ 24(CX), DI
+	MOVQ 32(CX), R8
+	MOVQ 40(CX), R9
+	MOVQ 48(CX), R10
+	MOVQ 56(CX), R11
+	MOVQ 64(CX), CX
+	MOVQ $0x00000000, R12
+	MOVQ R12, (SP)
+	MOVQ 72(AX), R12
+	MOVQ R12, 8(SP)
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   (AX), R12
+	ADDQ   (SP), R12
+	MOVQ   32(AX), R13
+	ADDQ   (SP), R13
+	MOVQ   56(AX), R14
+
+l2:
+	VMOVUPS     (R13), Z9
+	VFMADD231PS (R12)(DX*1), Z9, Z0
+	VFMADD231PS (R12)(BX*1), Z9, Z1
+	VFMADD231PS (R12)(SI*1), Z9, Z2
+	VFMADD231PS (R12)(DI*1), Z9, Z3
+	VFMADD231PS (R12)(R8*1), Z9, Z4
+	VFMADD231PS (R12)(R9*1), Z9, Z5
+	VFMADD231PS (R12)(R10*1), Z9, Z6
+	VFMADD231PS (R12)(R11*1), Z9, Z7
+	VFMADD231PS (R12)(CX*1), Z9, Z8
+	ADDQ        8(AX), R12
+	ADDQ        40(AX), R13
+	DECQ        R14
+	JNZ         l2
+	MOVQ        16(AX), R12
+	ADDQ        (SP), R12
+	VADDPS      (R12), Z0, Z0
+	VMOVUPS     Z0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Z1, Z0
+	VMOVUPS     Z0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Z2, Z0
+	VMOVUPS     Z0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Z3, Z0
+	VMOVUPS     Z0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Z4, Z0
+	VMOVUPS     Z0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Z5, Z0
+	VMOVUPS     Z0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Z6, Z0
+	VMOVUPS     Z0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Z7, Z0
+	VMOVUPS     Z0, (R12)
+	ADDQ        24(AX), R12
+	VADDPS      (R12), Z8, Z0
+	VMOVUPS     Z0, (R12)
+	ADDQ        24(AX), R12
+	ADDQ        $0x40, (SP)
+	SUBQ        $0x10, 8(SP)
+	JG          l1
+	VZEROUPPER
+	RET
+
 // func moveF32ToF32AVX512(args *byte)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·moveF32ToF32AVX512(SB), $0-8
-	MOVQ   args+0(FP), AX
-	CMPQ   8(AX), $0x08
-	JG     l1
-	MOVQ   112(AX), CX
-	MOVQ   80(AX), DX
-	VXORPS Y0, Y0, Y0
-	CMPQ   CX, $0x00
-	JNE    l2
-	MOVQ   16(AX), CX
-	MOVQ   32(AX), DX
-	CMPQ   8(AX), $0x08
-	JNE    l3
-	MOVQ   $0x00000000, BX
-	MOVQ   (AX), SI
+	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         112(AX), CX
+	MOVQ         80(AX), DX
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS 128(AX), Y1
+	CMPQ         CX, $0x00
+	JNE          l2
+	MOVQ         16(AX), CX
+	MOVQ         32(AX), DX
+	CMPQ         8(AX), $0x08
+	JNE          l3
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l4:
 	PREFETCHT0 2048(CX)(BX*4)
@@ -7779,11 +7953,12 @@ l2:
 
 l8:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Y1
-	VADDPS     (DX)(SI*4), Y1, Y1
-	VMAXPS     Y1, Y0, Y1
+	VMOVUPS    (CX)(SI*4), Y2
+	VADDPS     (DX)(SI*4), Y2, Y2
+	VMAXPS     Y2, Y0, Y2
+	VMINPS     Y2, Y1, Y2
 	PREFETCHT0 2048(BX)(SI*4)
-	VMOVUPS    Y1, (BX)(SI*4)
+	VMOVUPS    Y2, (BX)(SI*4)
 	ADDQ       24(AX), CX
 	ADDQ       40(AX), BX
 	DECQ       DI
@@ -7797,20 +7972,21 @@ l7:
 	ANDQ         $-8, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        DI, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, SI
 	MOVQ         (AX), DI
 
 l9:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Y1
-	VADDPS     (DX)(SI*4), Y1, Y1
-	VMAXPS     Y1, Y0, Y1
+	VMOVUPS    (CX)(SI*4), Y2
+	VADDPS     (DX)(SI*4), Y2, Y2
+	VMAXPS     Y2, Y0, Y2
+	VMINPS     Y2, Y1, Y2
 	PREFETCHT0 2048(BX)(SI*4)
-	VMOVUPS    Y1, K1, (BX)(SI*4)
+	VMOVUPS    Y2, K1, (BX)(SI*4)
 	ADDQ       24(AX), CX
 	ADDQ       40(AX), BX
 	DECQ       DI
@@ -7879,34 +8055,37 @@ l10:
 
 l15:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Y1
+	VMOVUPS    (BX)(R9*4), Y2
 	TESTQ      $0x00000001, CX
 	JZ         l16
-	VADDPS     (DX)(R9*4), Y1, Y1
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l16:
 	TESTQ      $0x00000002, CX
 	JZ         l17
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Y2
-	VADDPS     Y2, Y1, Y1
+	VMOVUPS    (DI)(R9*4), Y3
+	VADDPS     Y3, Y2, Y2
 
 l17:
 	TESTQ  $0x00000004, CX
 	JZ     l18
-	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
 
 l18:
 	TESTQ      $0x00000008, CX
 	JZ         l19
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y2
-	VCMPPS     $0x16, Y0, Y2, K1
-	VMOVAPS.Z  Y1, K1, Y1
+	VMOVUPS    (R8)(R9*4), Y3
+	VCMPPS     $0x16, Y0, Y3, K1
+	VMOVAPS.Z  Y2, K1, Y2
+	VCMPPS     $0x19, Y1, Y3, K1
+	VMOVAPS.Z  Y2, K1, Y2
 
 l19:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMOVUPS    Y1, (SI)(R9*4)
+	VMOVUPS    Y2, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -7922,43 +8101,46 @@ l14:
 	ANDQ         $-8, R9
 	MOVQ         8(AX), R10
 	SUBQ         R9, R10
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R10, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R9
 	MOVQ         (AX), R10
 
 l20:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Y1
+	VMOVUPS    (BX)(R9*4), Y2
 	TESTQ      $0x00000001, CX
 	JZ         l21
-	VADDPS     (DX)(R9*4), Y1, Y1
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l21:
 	TESTQ      $0x00000002, CX
 	JZ         l22
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Y2
-	VADDPS     Y2, Y1, Y1
+	VMOVUPS    (DI)(R9*4), Y3
+	VADDPS     Y3, Y2, Y2
 
 l22:
 	TESTQ  $0x00000004, CX
 	JZ     l23
-	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
 
 l23:
 	TESTQ      $0x00000008, CX
 	JZ         l24
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y2
-	VCMPPS     $0x16, Y0, Y2, K2
-	VMOVAPS.Z  Y1, K2, Y1
+	VMOVUPS    (R8)(R9*4), Y3
+	VCMPPS     $0x16, Y0, Y3, K2
+	VMOVAPS.Z  Y2, K2, Y2
+	VCMPPS     $0x19, Y1, Y3, K2
+	VMOVAPS.Z  Y2, K2, Y2
 
 l24:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMOVUPS    Y1, K1, (SI)(R9*4)
+	VMOVUPS    Y2, K1, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -7969,17 +8151,18 @@ l24:
 	RET
 
 l1:
-	MOVQ   112(AX), CX
-	MOVQ   80(AX), DX
-	VXORPS Z0, Z0, Z0
-	CMPQ   CX, $0x00
-	JNE    l25
-	MOVQ   16(AX), CX
-	MOVQ   32(AX), DX
-	CMPQ   8(AX), $0x10
-	JNE    l26
-	MOVQ   $0x00000000, BX
-	MOVQ   (AX), SI
+	MOVQ         112(AX), CX
+	MOVQ         80(AX), DX
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS 128(AX), Z1
+	CMPQ         CX, $0x00
+	JNE          l25
+	MOVQ         16(AX), CX
+	MOVQ         32(AX), DX
+	CMPQ         8(AX), $0x10
+	JNE          l26
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l27:
 	PREFETCHT0 2048(CX)(BX*4)
@@ -8065,11 +8248,12 @@ l25:
 
 l36:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Z1
-	VADDPS     (DX)(SI*4), Z1, Z1
-	VMAXPS     Z1, Z0, Z1
+	VMOVUPS    (CX)(SI*4), Z2
+	VADDPS     (DX)(SI*4), Z2, Z2
+	VMAXPS     Z2, Z0, Z2
+	VMINPS     Z2, Z1, Z2
 	PREFETCHT0 2048(BX)(SI*4)
-	VMOVUPS    Z1, (BX)(SI*4)
+	VMOVUPS    Z2, (BX)(SI*4)
 	ADDQ       24(AX), CX
 	ADDQ       40(AX), BX
 	DECQ       DI
@@ -8083,10 +8267,10 @@ l35:
 	ANDQ         $-16, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	CMPQ         DI, $0x00
 	JNE          l37
 	MOVQ         $0x00000000, SI
@@ -8094,11 +8278,12 @@ l35:
 
 l38:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Z1
-	VADDPS     (DX)(SI*4), Z1, Z1
-	VMAXPS     Z1, Z0, Z1
+	VMOVUPS    (CX)(SI*4), Z2
+	VADDPS     (DX)(SI*4), Z2, Z2
+	VMAXPS     Z2, Z0, Z2
+	VMINPS     Z2, Z1, Z2
 	PREFETCHT0 2048(BX)(SI*4)
-	VMOVUPS    Z1, K1, (BX)(SI*4)
+	VMOVUPS    Z2, K1, (BX)(SI*4)
 	ADDQ       24(AX), CX
 	ADDQ       40(AX), BX
 	DECQ       DI
@@ -8116,11 +8301,12 @@ l39:
 
 l41:
 	PREFETCHT0 2048(CX)(R9*4)
-	VMOVUPS    (CX)(R9*4), Z1
-	VADDPS     (DX)(R9*4), Z1, Z1
-	VMAXPS     Z1, Z0, Z1
+	VMOVUPS    (CX)(R9*4), Z2
+	VADDPS     (DX)(R9*4), Z2, Z2
+	VMAXPS     Z2, Z0, Z2
+	VMINPS     Z2, Z1, Z2
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    Z1, (BX)(R9*4)
+	VMOVUPS    Z2, (BX)(R9*4)
 	ADDQ       $0x10, R9
 	CMPQ       R9, DI
 	JL         l41
@@ -8129,11 +8315,12 @@ l40:
 	CMPQ       R9, SI
 	JGE        l42
 	PREFETCHT0 2048(CX)(R9*4)
-	VMOVUPS    (CX)(R9*4), Z1
-	VADDPS     (DX)(R9*4), Z1, Z1
-	VMAXPS     Z1, Z0, Z1
+	VMOVUPS    (CX)(R9*4), Z2
+	VADDPS     (DX)(R9*4), Z2, Z2
+	VMAXPS     Z2, Z0, Z2
+	VMINPS     Z2, Z1, Z2
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    Z1, K1, (BX)(R9*4)
+	VMOVUPS    Z2, K1, (BX)(R9*4)
 
 l42:
 	ADDQ 24(AX), CX
@@ -8241,34 +8428,37 @@ l43:
 
 l53:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Z1
+	VMOVUPS    (BX)(R9*4), Z2
 	TESTQ      $0x00000001, CX
 	JZ         l54
-	VADDPS     (DX)(R9*4), Z1, Z1
+	VADDPS     (DX)(R9*4), Z2, Z2
 
 l54:
 	TESTQ      $0x00000002, CX
 	JZ         l55
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Z2
-	VADDPS     Z2, Z1, Z1
+	VMOVUPS    (DI)(R9*4), Z3
+	VADDPS     Z3, Z2, Z2
 
 l55:
 	TESTQ  $0x00000004, CX
 	JZ     l56
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l56:
 	TESTQ      $0x00000008, CX
 	JZ         l57
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Z2
-	VCMPPS     $0x16, Z0, Z2, K1
-	VMOVAPS.Z  Z1, K1, Z1
+	VMOVUPS    (R8)(R9*4), Z3
+	VCMPPS     $0x16, Z0, Z3, K1
+	VMOVAPS.Z  Z2, K1, Z2
+	VCMPPS     $0x19, Z1, Z3, K1
+	VMOVAPS.Z  Z2, K1, Z2
 
 l57:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMOVUPS    Z1, (SI)(R9*4)
+	VMOVUPS    Z2, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -8284,10 +8474,10 @@ l52:
 	ANDQ         $-16, R10
 	MOVQ         8(AX), R11
 	SUBQ         R10, R11
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R11, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R11, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	CMPQ         R10, $0x00
 	JNE          l58
 	MOVQ         $0x00000000, R9
@@ -8295,34 +8485,37 @@ l52:
 
 l59:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Z1
+	VMOVUPS    (BX)(R9*4), Z2
 	TESTQ      $0x00000001, CX
 	JZ         l60
-	VADDPS     (DX)(R9*4), Z1, Z1
+	VADDPS     (DX)(R9*4), Z2, Z2
 
 l60:
 	TESTQ      $0x00000002, CX
 	JZ         l61
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Z2
-	VADDPS     Z2, Z1, Z1
+	VMOVUPS    (DI)(R9*4), Z3
+	VADDPS     Z3, Z2, Z2
 
 l61:
 	TESTQ  $0x00000004, CX
 	JZ     l62
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l62:
 	TESTQ      $0x00000008, CX
 	JZ         l63
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VMOVUPS    (R8)(R9*4), Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l63:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMOVUPS    Z1, K1, (SI)(R9*4)
+	VMOVUPS    Z2, K1, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -8342,34 +8535,37 @@ l64:
 
 l66:
 	PREFETCHT0 2048(BX)(R12*4)
-	VMOVUPS    (BX)(R12*4), Z1
+	VMOVUPS    (BX)(R12*4), Z2
 	TESTQ      $0x00000001, CX
 	JZ         l67
-	VADDPS     (DX)(R12*4), Z1, Z1
+	VADDPS     (DX)(R12*4), Z2, Z2
 
 l67:
 	TESTQ      $0x00000002, CX
 	JZ         l68
 	PREFETCHT0 2048(DI)(R12*4)
-	VMOVUPS    (DI)(R12*4), Z2
-	VADDPS     Z2, Z1, Z1
+	VMOVUPS    (DI)(R12*4), Z3
+	VADDPS     Z3, Z2, Z2
 
 l68:
 	TESTQ  $0x00000004, CX
 	JZ     l69
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l69:
 	TESTQ      $0x00000008, CX
 	JZ         l70
 	PREFETCHT0 2048(R8)(R12*4)
-	VMOVUPS    (R8)(R12*4), Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VMOVUPS    (R8)(R12*4), Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l70:
 	PREFETCHT0 2048(SI)(R12*4)
-	VMOVUPS    Z1, (SI)(R12*4)
+	VMOVUPS    Z2, (SI)(R12*4)
 	ADDQ       $0x10, R12
 	CMPQ       R12, R10
 	JL         l66
@@ -8378,34 +8574,37 @@ l65:
 	CMPQ       R12, R9
 	JGE        l71
 	PREFETCHT0 2048(BX)(R12*4)
-	VMOVUPS    (BX)(R12*4), Z1
+	VMOVUPS    (BX)(R12*4), Z2
 	TESTQ      $0x00000001, CX
 	JZ         l72
-	VADDPS     (DX)(R12*4), Z1, Z1
+	VADDPS     (DX)(R12*4), Z2, Z2
 
 l72:
 	TESTQ      $0x00000002, CX
 	JZ         l73
 	PREFETCHT0 2048(DI)(R12*4)
-	VMOVUPS    (DI)(R12*4), Z2
-	VADDPS     Z2, Z1, Z1
+	VMOVUPS    (DI)(R12*4), Z3
+	VADDPS     Z3, Z2, Z2
 
 l73:
 	TESTQ  $0x00000004, CX
 	JZ     l74
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l74:
 	TESTQ      $0x00000008, CX
 	JZ         l75
 	PREFETCHT0 2048(R8)(R12*4)
-	VMOVUPS    (R8)(R12*4), Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VMOVUPS    (R8)(R12*4), Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l75:
 	PREFETCHT0 2048(SI)(R12*4)
-	VMOVUPS    Z1, K1, (SI)(R12*4)
+	VMOVUPS    Z2, K1, (SI)(R12*4)
 
 l71:
 	ADDQ 24(AX), BX
@@ -8448,20 +8647,21 @@ GLOBL table15<>(SB), RODATA|NOPTR, $64
 // func moveF32ToBF16AVX512(args *byte)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·moveF32ToBF16AVX512(SB), $0-8
-	MOVQ   args+0(FP), AX
-	CMPQ   8(AX), $0x08
-	JG     l1
-	MOVQ   112(AX), CX
-	MOVQ   80(AX), DX
-	VXORPS Y0, Y0, Y0
-	CMPQ   CX, $0x00
-	JNE    l2
-	MOVQ   16(AX), CX
-	MOVQ   32(AX), DX
-	CMPQ   8(AX), $0x08
-	JNE    l3
-	MOVQ   $0x00000000, BX
-	MOVQ   (AX), SI
+	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         112(AX), CX
+	MOVQ         80(AX), DX
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS 128(AX), Y1
+	CMPQ         CX, $0x00
+	JNE          l2
+	MOVQ         16(AX), CX
+	MOVQ         32(AX), DX
+	CMPQ         8(AX), $0x08
+	JNE          l3
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l4:
 	PREFETCHT0 2048(CX)(BX*4)
@@ -8520,15 +8720,16 @@ l2:
 
 l8:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Y1
-	VADDPS     (DX)(SI*4), Y1, Y1
-	VMAXPS     Y1, Y0, Y1
+	VMOVUPS    (CX)(SI*4), Y2
+	VADDPS     (DX)(SI*4), Y2, Y2
+	VMAXPS     Y2, Y0, Y2
+	VMINPS     Y2, Y1, Y2
 	PREFETCHT0 2048(BX)(SI*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, (BX)(SI*2)
+	WORD      $0xd272
+	VMOVDQU16 X2, (BX)(SI*2)
 	ADDQ      24(AX), CX
 	ADDQ      40(AX), BX
 	DECQ      DI
@@ -8542,24 +8743,25 @@ l7:
 	ANDQ         $-8, SI
 	MOVQ         8(AX), DI
 	SUBQ         SI, DI
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        DI, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        DI, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, SI
 	MOVQ         (AX), DI
 
 l9:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Y1
-	VADDPS     (DX)(SI*4), Y1, Y1
-	VMAXPS     Y1, Y0, Y1
+	VMOVUPS    (CX)(SI*4), Y2
+	VADDPS     (DX)(SI*4), Y2, Y2
+	VMAXPS     Y2, Y0, Y2
+	VMINPS     Y2, Y1, Y2
 	PREFETCHT0 2048(BX)(SI*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, K1, (BX)(SI*2)
+	WORD      $0xd272
+	VMOVDQU16 X2, K1, (BX)(SI*2)
 	ADDQ      24(AX), CX
 	ADDQ      40(AX), BX
 	DECQ      DI
@@ -8636,40 +8838,43 @@ l10:
 
 l15:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Y1
+	VMOVUPS    (BX)(R9*4), Y2
 	TESTQ      $0x00000001, CX
 	JZ         l16
-	VADDPS     (DX)(R9*4), Y1, Y1
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l16:
 	TESTQ      $0x00000002, CX
 	JZ         l17
 	PREFETCHT0 2048(DI)(R9*2)
-	VPMOVZXWD  (DI)(R9*2), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VADDPS     Y2, Y1, Y1
+	VPMOVZXWD  (DI)(R9*2), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VADDPS     Y3, Y2, Y2
 
 l17:
 	TESTQ  $0x00000004, CX
 	JZ     l18
-	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
 
 l18:
 	TESTQ      $0x00000008, CX
 	JZ         l19
 	PREFETCHT0 2048(R8)(R9*2)
-	VPMOVZXWD  (R8)(R9*2), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VCMPPS     $0x16, Y0, Y2, K1
-	VMOVAPS.Z  Y1, K1, Y1
+	VPMOVZXWD  (R8)(R9*2), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, K1
+	VMOVAPS.Z  Y2, K1, Y2
+	VCMPPS     $0x19, Y1, Y3, K1
+	VMOVAPS.Z  Y2, K1, Y2
 
 l19:
 	PREFETCHT0 2048(SI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, (SI)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 X2, (SI)(R9*2)
 	ADDQ      24(AX), BX
 	ADDQ      40(AX), SI
 	ADDQ      56(AX), DI
@@ -8685,49 +8890,52 @@ l14:
 	ANDQ         $-8, R9
 	MOVQ         8(AX), R10
 	SUBQ         R9, R10
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R10, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R9
 	MOVQ         (AX), R10
 
 l20:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Y1
+	VMOVUPS    (BX)(R9*4), Y2
 	TESTQ      $0x00000001, CX
 	JZ         l21
-	VADDPS     (DX)(R9*4), Y1, Y1
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l21:
 	TESTQ      $0x00000002, CX
 	JZ         l22
 	PREFETCHT0 2048(DI)(R9*2)
-	VPMOVZXWD  (DI)(R9*2), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VADDPS     Y2, Y1, Y1
+	VPMOVZXWD  (DI)(R9*2), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VADDPS     Y3, Y2, Y2
 
 l22:
 	TESTQ  $0x00000004, CX
 	JZ     l23
-	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
 
 l23:
 	TESTQ      $0x00000008, CX
 	JZ         l24
 	PREFETCHT0 2048(R8)(R9*2)
-	VPMOVZXWD  (R8)(R9*2), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VCMPPS     $0x16, Y0, Y2, K2
-	VMOVAPS.Z  Y1, K2, Y1
+	VPMOVZXWD  (R8)(R9*2), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, K2
+	VMOVAPS.Z  Y2, K2, Y2
+	VCMPPS     $0x19, Y1, Y3, K2
+	VMOVAPS.Z  Y2, K2, Y2
 
 l24:
 	PREFETCHT0 2048(SI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, K1, (SI)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 X2, K1, (SI)(R9*2)
 	ADDQ      24(AX), BX
 	ADDQ      40(AX), SI
 	ADDQ      56(AX), DI
@@ -8738,17 +8946,18 @@ l24:
 	RET
 
 l1:
-	MOVQ   112(AX), CX
-	MOVQ   80(AX), DX
-	VXORPS Z0, Z0, Z0
-	CMPQ   CX, $0x00
-	JNE    l25
-	MOVQ   16(AX), CX
-	MOVQ   32(AX), DX
-	CMPQ   8(AX), $0x10
-	JNE    l26
-	MOVQ   $0x00000000, BX
-	MOVQ   (AX), SI
+	MOVQ         112(AX), CX
+	MOVQ         80(AX), DX
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS 128(AX), Z1
+	CMPQ         CX, $0x00
+	JNE          l25
+	MOVQ         16(AX), CX
+	MOVQ         32(AX), DX
+	CMPQ         8(AX), $0x10
+	JNE          l26
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l27:
 	PREFETCHT0 2048(CX)(BX*4)
@@ -8850,15 +9059,16 @@ l25:
 
 l36:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Z1
-	VADDPS     (DX)(SI*4), Z1, Z1
-	VMAXPS     Z1, Z0, Z1
+	VMOVUPS    (CX)(SI*4), Z2
+	VADDPS     (DX)(SI*4), Z2, Z2
+	VMAXPS     Z2, Z0, Z2
+	VMINPS     Z2, Z1, Z2
 	PREFETCHT0 2048(BX)(SI*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (BX)(SI*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, (BX)(SI*2)
 	ADDQ      24(AX), CX
 	ADDQ      40(AX), BX
 	DECQ      DI
@@ -8872,10 +9082,10 @@ l35:
 	ANDQ         $-16, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	CMPQ         DI, $0x00
 	JNE          l37
 	MOVQ         $0x00000000, SI
@@ -8883,15 +9093,16 @@ l35:
 
 l38:
 	PREFETCHT0 2048(CX)(SI*4)
-	VMOVUPS    (CX)(SI*4), Z1
-	VADDPS     (DX)(SI*4), Z1, Z1
-	VMAXPS     Z1, Z0, Z1
+	VMOVUPS    (CX)(SI*4), Z2
+	VADDPS     (DX)(SI*4), Z2, Z2
+	VMAXPS     Z2, Z0, Z2
+	VMINPS     Z2, Z1, Z2
 	PREFETCHT0 2048(BX)(SI*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (BX)(SI*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (BX)(SI*2)
 	ADDQ      24(AX), CX
 	ADDQ      40(AX), BX
 	DECQ      DI
@@ -8909,15 +9120,16 @@ l39:
 
 l41:
 	PREFETCHT0 2048(CX)(R9*4)
-	VMOVUPS    (CX)(R9*4), Z1
-	VADDPS     (DX)(R9*4), Z1, Z1
-	VMAXPS     Z1, Z0, Z1
+	VMOVUPS    (CX)(R9*4), Z2
+	VADDPS     (DX)(R9*4), Z2, Z2
+	VMAXPS     Z2, Z0, Z2
+	VMINPS     Z2, Z1, Z2
 	PREFETCHT0 2048(BX)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (BX)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, (BX)(R9*2)
 	ADDQ      $0x10, R9
 	CMPQ      R9, DI
 	JL        l41
@@ -8926,15 +9138,16 @@ l40:
 	CMPQ       R9, SI
 	JGE        l42
 	PREFETCHT0 2048(CX)(R9*4)
-	VMOVUPS    (CX)(R9*4), Z1
-	VADDPS     (DX)(R9*4), Z1, Z1
-	VMAXPS     Z1, Z0, Z1
+	VMOVUPS    (CX)(R9*4), Z2
+	VADDPS     (DX)(R9*4), Z2, Z2
+	VMAXPS     Z2, Z0, Z2
+	VMINPS     Z2, Z1, Z2
 	PREFETCHT0 2048(BX)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (BX)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (BX)(R9*2)
 
 l42:
 	ADDQ 24(AX), CX
@@ -9058,40 +9271,43 @@ l43:
 
 l53:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Z1
+	VMOVUPS    (BX)(R9*4), Z2
 	TESTQ      $0x00000001, CX
 	JZ         l54
-	VADDPS     (DX)(R9*4), Z1, Z1
+	VADDPS     (DX)(R9*4), Z2, Z2
 
 l54:
 	TESTQ      $0x00000002, CX
 	JZ         l55
 	PREFETCHT0 2048(DI)(R9*2)
-	VPMOVZXWD  (DI)(R9*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VADDPS     Z2, Z1, Z1
+	VPMOVZXWD  (DI)(R9*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VADDPS     Z3, Z2, Z2
 
 l55:
 	TESTQ  $0x00000004, CX
 	JZ     l56
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l56:
 	TESTQ      $0x00000008, CX
 	JZ         l57
 	PREFETCHT0 2048(R8)(R9*2)
-	VPMOVZXWD  (R8)(R9*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VCMPPS     $0x16, Z0, Z2, K1
-	VMOVAPS.Z  Z1, K1, Z1
+	VPMOVZXWD  (R8)(R9*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VCMPPS     $0x16, Z0, Z3, K1
+	VMOVAPS.Z  Z2, K1, Z2
+	VCMPPS     $0x19, Z1, Z3, K1
+	VMOVAPS.Z  Z2, K1, Z2
 
 l57:
 	PREFETCHT0 2048(SI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (SI)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, (SI)(R9*2)
 	ADDQ      24(AX), BX
 	ADDQ      40(AX), SI
 	ADDQ      56(AX), DI
@@ -9107,10 +9323,10 @@ l52:
 	ANDQ         $-16, R10
 	MOVQ         8(AX), R11
 	SUBQ         R10, R11
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R11, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R11, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	CMPQ         R10, $0x00
 	JNE          l58
 	MOVQ         $0x00000000, R9
@@ -9118,40 +9334,43 @@ l52:
 
 l59:
 	PREFETCHT0 2048(BX)(R9*4)
-	VMOVUPS    (BX)(R9*4), Z1
+	VMOVUPS    (BX)(R9*4), Z2
 	TESTQ      $0x00000001, CX
 	JZ         l60
-	VADDPS     (DX)(R9*4), Z1, Z1
+	VADDPS     (DX)(R9*4), Z2, Z2
 
 l60:
 	TESTQ      $0x00000002, CX
 	JZ         l61
 	PREFETCHT0 2048(DI)(R9*2)
-	VPMOVZXWD  (DI)(R9*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VADDPS     Z2, Z1, Z1
+	VPMOVZXWD  (DI)(R9*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VADDPS     Z3, Z2, Z2
 
 l61:
 	TESTQ  $0x00000004, CX
 	JZ     l62
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l62:
 	TESTQ      $0x00000008, CX
 	JZ         l63
 	PREFETCHT0 2048(R8)(R9*2)
-	VPMOVZXWD  (R8)(R9*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VPMOVZXWD  (R8)(R9*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l63:
 	PREFETCHT0 2048(SI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (SI)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (SI)(R9*2)
 	ADDQ      24(AX), BX
 	ADDQ      40(AX), SI
 	ADDQ      56(AX), DI
@@ -9171,40 +9390,43 @@ l64:
 
 l66:
 	PREFETCHT0 2048(BX)(R12*4)
-	VMOVUPS    (BX)(R12*4), Z1
+	VMOVUPS    (BX)(R12*4), Z2
 	TESTQ      $0x00000001, CX
 	JZ         l67
-	VADDPS     (DX)(R12*4), Z1, Z1
+	VADDPS     (DX)(R12*4), Z2, Z2
 
 l67:
 	TESTQ      $0x00000002, CX
 	JZ         l68
 	PREFETCHT0 2048(DI)(R12*2)
-	VPMOVZXWD  (DI)(R12*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VADDPS     Z2, Z1, Z1
+	VPMOVZXWD  (DI)(R12*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VADDPS     Z3, Z2, Z2
 
 l68:
 	TESTQ  $0x00000004, CX
 	JZ     l69
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l69:
 	TESTQ      $0x00000008, CX
 	JZ         l70
 	PREFETCHT0 2048(R8)(R12*2)
-	VPMOVZXWD  (R8)(R12*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VPMOVZXWD  (R8)(R12*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l70:
 	PREFETCHT0 2048(SI)(R12*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (SI)(R12*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, (SI)(R12*2)
 	ADDQ      $0x10, R12
 	CMPQ      R12, R10
 	JL        l66
@@ -9213,40 +9435,43 @@ l65:
 	CMPQ       R12, R9
 	JGE        l71
 	PREFETCHT0 2048(BX)(R12*4)
-	VMOVUPS    (BX)(R12*4), Z1
+	VMOVUPS    (BX)(R12*4), Z2
 	TESTQ      $0x00000001, CX
 	JZ         l72
-	VADDPS     (DX)(R12*4), Z1, Z1
+	VADDPS     (DX)(R12*4), Z2, Z2
 
 l72:
 	TESTQ      $0x00000002, CX
 	JZ         l73
 	PREFETCHT0 2048(DI)(R12*2)
-	VPMOVZXWD  (DI)(R12*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VADDPS     Z2, Z1, Z1
+	VPMOVZXWD  (DI)(R12*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VADDPS     Z3, Z2, Z2
 
 l73:
 	TESTQ  $0x00000004, CX
 	JZ     l74
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l74:
 	TESTQ      $0x00000008, CX
 	JZ         l75
 	PREFETCHT0 2048(R8)(R12*2)
-	VPMOVZXWD  (R8)(R12*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VPMOVZXWD  (R8)(R12*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l75:
 	PREFETCHT0 2048(SI)(R12*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (SI)(R12*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (SI)(R12*2)
 
 l71:
 	ADDQ 24(AX), BX
@@ -9265,117 +9490,125 @@ TEXT ·rowsNormalizeF32AVX512(SB), $0-8
 	CMPQ         8(AX), $0x08
 	JG           l1
 	VBROADCASTSS 124(AX), Y0
+	VBROADCASTSS 128(AX), Y1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
 	MOVQ         DX, BX
 	ADDQ         88(AX), BX
+	TESTQ        $0x00000002, 112(AX)
+	JZ           l2
 	MOVQ         16(AX), SI
 	MOVQ         32(AX), DI
+	MOVQ         48(AX), R8
 	CMPQ         8(AX), $0x08
-	JNE          l2
-	MOVQ         $0x00000000, R8
-	MOVQ         (AX), R9
+	JNE          l3
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
 
-l3:
-	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Y1
-	VSUBPS      (CX)(R8*4), Y1, Y1
-	VMOVUPS     (BX)(R8*4), Y2
-	VFMADD231PS (DX)(R8*4), Y1, Y2
-	VMAXPS      Y2, Y0, Y1
-	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     Y1, (DI)(R8*4)
+l4:
+	PREFETCHT0  2048(SI)(R9*4)
+	VMOVUPS     (SI)(R9*4), Y2
+	VSUBPS      (CX)(R9*4), Y2, Y2
+	VMOVUPS     (BX)(R9*4), Y3
+	VFMADD231PS (DX)(R9*4), Y2, Y3
+	PREFETCHT0  2048(R8)(R9*4)
+	VMOVUPS     (R8)(R9*4), Y2
+	VADDPS      Y2, Y3, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	PREFETCHT0  2048(DI)(R9*4)
+	VMOVUPS     Y2, (DI)(R9*4)
 	ADDQ        24(AX), SI
 	ADDQ        40(AX), DI
-	DECQ        R9
-	JNZ         l3
+	ADDQ        56(AX), R8
+	DECQ        R10
+	JNZ         l4
+	VZEROUPPER
+	RET
+
+l3:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R10, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l5:
+	PREFETCHT0  2048(SI)(R9*4)
+	VMOVUPS     (SI)(R9*4), Y2
+	VSUBPS      (CX)(R9*4), Y2, Y2
+	VMOVUPS     (BX)(R9*4), Y3
+	VFMADD231PS (DX)(R9*4), Y2, Y3
+	PREFETCHT0  2048(R8)(R9*4)
+	VMOVUPS     (R8)(R9*4), Y2
+	VADDPS      Y2, Y3, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	PREFETCHT0  2048(DI)(R9*4)
+	VMOVUPS     Y2, K1, (DI)(R9*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	ADDQ        56(AX), R8
+	DECQ        R10
+	JNZ         l5
 	VZEROUPPER
 	RET
 
 l2:
+	MOVQ 16(AX), SI
+	MOVQ 32(AX), DI
+	CMPQ 8(AX), $0x08
+	JNE  l6
+	MOVQ $0x00000000, R8
+	MOVQ (AX), R9
+
+l7:
+	PREFETCHT0  2048(SI)(R8*4)
+	VMOVUPS     (SI)(R8*4), Y2
+	VSUBPS      (CX)(R8*4), Y2, Y2
+	VMOVUPS     (BX)(R8*4), Y3
+	VFMADD231PS (DX)(R8*4), Y2, Y3
+	VMAXPS      Y3, Y0, Y3
+	VMINPS      Y3, Y1, Y3
+	PREFETCHT0  2048(DI)(R8*4)
+	VMOVUPS     Y3, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l7
+	VZEROUPPER
+	RET
+
+l6:
 	MOVQ         8(AX), R8
 	MOVQ         8(AX), R8
 	ANDQ         $-8, R8
 	MOVQ         8(AX), R9
 	SUBQ         R8, R9
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R9, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
-	MOVQ         $0x00000000, R8
-	MOVQ         (AX), R9
-
-l4:
-	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Y1
-	VSUBPS      (CX)(R8*4), Y1, Y1
-	VMOVUPS     (BX)(R8*4), Y2
-	VFMADD231PS (DX)(R8*4), Y1, Y2
-	VMAXPS      Y2, Y0, Y1
-	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     Y1, K1, (DI)(R8*4)
-	ADDQ        24(AX), SI
-	ADDQ        40(AX), DI
-	DECQ        R9
-	JNZ         l4
-	VZEROUPPER
-	RET
-
-l1:
-	VBROADCASTSS 124(AX), Z0
-	MOVQ         80(AX), CX
-	MOVQ         CX, DX
-	ADDQ         88(AX), DX
-	MOVQ         DX, BX
-	ADDQ         88(AX), BX
-	MOVQ         16(AX), SI
-	MOVQ         32(AX), DI
-	CMPQ         8(AX), $0x10
-	JNE          l5
-	MOVQ         $0x00000000, R8
-	MOVQ         (AX), R9
-
-l6:
-	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Z1
-	VSUBPS      (CX)(R8*4), Z1, Z1
-	VMOVUPS     (BX)(R8*4), Z2
-	VFMADD231PS (DX)(R8*4), Z1, Z2
-	VMAXPS      Z2, Z0, Z1
-	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     Z1, (DI)(R8*4)
-	ADDQ        24(AX), SI
-	ADDQ        40(AX), DI
-	DECQ        R9
-	JNZ         l6
-	VZEROUPPER
-	RET
-
-l5:
-	MOVQ         8(AX), R8
-	MOVQ         8(AX), R9
-	ANDQ         $-16, R9
-	MOVQ         8(AX), R10
-	SUBQ         R9, R10
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	CMPQ         R9, $0x00
-	JNE          l7
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R9, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R8
 	MOVQ         (AX), R9
 
 l8:
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Z1
-	VSUBPS      (CX)(R8*4), Z1, Z1
-	VMOVUPS     (BX)(R8*4), Z2
-	VFMADD231PS (DX)(R8*4), Z1, Z2
-	VMAXPS      Z2, Z0, Z1
+	VMOVUPS     (SI)(R8*4), Y2
+	VSUBPS      (CX)(R8*4), Y2, Y2
+	VMOVUPS     (BX)(R8*4), Y3
+	VFMADD231PS (DX)(R8*4), Y2, Y3
+	VMAXPS      Y3, Y0, Y3
+	VMINPS      Y3, Y1, Y3
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     Z1, K1, (DI)(R8*4)
+	VMOVUPS     Y3, K1, (DI)(R8*4)
 	ADDQ        24(AX), SI
 	ADDQ        40(AX), DI
 	DECQ        R9
@@ -9383,44 +9616,228 @@ l8:
 	VZEROUPPER
 	RET
 
-l7:
-	MOVQ (AX), R10
-
-l9:
-	MOVQ $0x00000000, R11
-	CMPQ R11, R9
-	JGE  l10
+l1:
+	VBROADCASTSS 124(AX), Z0
+	VBROADCASTSS 128(AX), Z1
+	MOVQ         80(AX), CX
+	MOVQ         CX, DX
+	ADDQ         88(AX), DX
+	MOVQ         DX, BX
+	ADDQ         88(AX), BX
+	TESTQ        $0x00000002, 112(AX)
+	JZ           l9
+	MOVQ         16(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         48(AX), R8
+	CMPQ         8(AX), $0x10
+	JNE          l10
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
 
 l11:
-	PREFETCHT0  2048(SI)(R11*4)
-	VMOVUPS     (SI)(R11*4), Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
-	VMAXPS      Z2, Z0, Z1
-	PREFETCHT0  2048(DI)(R11*4)
-	VMOVUPS     Z1, (DI)(R11*4)
-	ADDQ        $0x10, R11
-	CMPQ        R11, R9
-	JL          l11
+	PREFETCHT0  2048(SI)(R9*4)
+	VMOVUPS     (SI)(R9*4), Z2
+	VSUBPS      (CX)(R9*4), Z2, Z2
+	VMOVUPS     (BX)(R9*4), Z3
+	VFMADD231PS (DX)(R9*4), Z2, Z3
+	PREFETCHT0  2048(R8)(R9*4)
+	VMOVUPS     (R8)(R9*4), Z2
+	VADDPS      Z2, Z3, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	PREFETCHT0  2048(DI)(R9*4)
+	VMOVUPS     Z2, (DI)(R9*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	ADDQ        56(AX), R8
+	DECQ        R10
+	JNZ         l11
+	VZEROUPPER
+	RET
 
 l10:
-	CMPQ        R11, R8
-	JGE         l12
-	PREFETCHT0  2048(SI)(R11*4)
-	VMOVUPS     (SI)(R11*4), Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
-	VMAXPS      Z2, Z0, Z1
-	PREFETCHT0  2048(DI)(R11*4)
-	VMOVUPS     Z1, K1, (DI)(R11*4)
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R10
+	ANDQ         $-16, R10
+	MOVQ         8(AX), R11
+	SUBQ         R10, R11
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R11, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
+	CMPQ         R10, $0x00
+	JNE          l12
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l13:
+	PREFETCHT0  2048(SI)(R9*4)
+	VMOVUPS     (SI)(R9*4), Z2
+	VSUBPS      (CX)(R9*4), Z2, Z2
+	VMOVUPS     (BX)(R9*4), Z3
+	VFMADD231PS (DX)(R9*4), Z2, Z3
+	PREFETCHT0  2048(R8)(R9*4)
+	VMOVUPS     (R8)(R9*4), Z2
+	VADDPS      Z2, Z3, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	PREFETCHT0  2048(DI)(R9*4)
+	VMOVUPS     Z2, K1, (DI)(R9*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	ADDQ        56(AX), R8
+	DECQ        R10
+	JNZ         l13
+	VZEROUPPER
+	RET
 
 l12:
+	MOVQ (AX), R11
+
+l14:
+	MOVQ $0x00000000, R12
+	CMPQ R12, R10
+	JGE  l15
+
+l16:
+	PREFETCHT0  2048(SI)(R12*4)
+	VMOVUPS     (SI)(R12*4), Z2
+	VSUBPS      (CX)(R12*4), Z2, Z2
+	VMOVUPS     (BX)(R12*4), Z3
+	VFMADD231PS (DX)(R12*4), Z2, Z3
+	PREFETCHT0  2048(R8)(R12*4)
+	VMOVUPS     (R8)(R12*4), Z2
+	VADDPS      Z2, Z3, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	PREFETCHT0  2048(DI)(R12*4)
+	VMOVUPS     Z2, (DI)(R12*4)
+	ADDQ        $0x10, R12
+	CMPQ        R12, R10
+	JL          l16
+
+l15:
+	CMPQ        R12, R9
+	JGE         l17
+	PREFETCHT0  2048(SI)(R12*4)
+	VMOVUPS     (SI)(R12*4), Z2
+	VSUBPS      (CX)(R12*4), Z2, Z2
+	VMOVUPS     (BX)(R12*4), Z3
+	VFMADD231PS (DX)(R12*4), Z2, Z3
+	PREFETCHT0  2048(R8)(R12*4)
+	VMOVUPS     (R8)(R12*4), Z2
+	VADDPS      Z2, Z3, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	PREFETCHT0  2048(DI)(R12*4)
+	VMOVUPS     Z2, K1, (DI)(R12*4)
+
+l17:
+	ADDQ 24(AX), SI
+	ADDQ 40(AX), DI
+	ADDQ 56(AX), R8
+	DECQ R11
+	JNZ  l14
+	VZEROUPPER
+	RET
+
+l9:
+	MOVQ 16(AX), SI
+	MOVQ 32(AX), DI
+	CMPQ 8(AX), $0x10
+	JNE  l18
+	MOVQ $0x00000000, R8
+	MOVQ (AX), R9
+
+l19:
+	PREFETCHT0  2048(SI)(R8*4)
+	VMOVUPS     (SI)(R8*4), Z2
+	VSUBPS      (CX)(R8*4), Z2, Z2
+	VMOVUPS     (BX)(R8*4), Z3
+	VFMADD231PS (DX)(R8*4), Z2, Z3
+	VMAXPS      Z3, Z0, Z3
+	VMINPS      Z3, Z1, Z3
+	PREFETCHT0  2048(DI)(R8*4)
+	VMOVUPS     Z3, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l19
+	VZEROUPPER
+	RET
+
+l18:
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R9
+	ANDQ         $-16, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R10, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
+	CMPQ         R9, $0x00
+	JNE          l20
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
+
+l21:
+	PREFETCHT0  2048(SI)(R8*4)
+	VMOVUPS     (SI)(R8*4), Z2
+	VSUBPS      (CX)(R8*4), Z2, Z2
+	VMOVUPS     (BX)(R8*4), Z3
+	VFMADD231PS (DX)(R8*4), Z2, Z3
+	VMAXPS      Z3, Z0, Z3
+	VMINPS      Z3, Z1, Z3
+	PREFETCHT0  2048(DI)(R8*4)
+	VMOVUPS     Z3, K1, (DI)(R8*4)
+	ADDQ        24(AX), SI
+	ADDQ        40(AX), DI
+	DECQ        R9
+	JNZ         l21
+	VZEROUPPER
+	RET
+
+l20:
+	MOVQ (AX), R10
+
+l22:
+	MOVQ $0x00000000, R11
+	CMPQ R11, R9
+	JGE  l23
+
+l24:
+	PREFETCHT0  2048(SI)(R11*4)
+	VMOVUPS     (SI)(R11*4), Z2
+	VSUBPS      (CX)(R11*4), Z2, Z2
+	VMOVUPS     (BX)(R11*4), Z3
+	VFMADD231PS (DX)(R11*4), Z2, Z3
+	VMAXPS      Z3, Z0, Z3
+	VMINPS      Z3, Z1, Z3
+	PREFETCHT0  2048(DI)(R11*4)
+	VMOVUPS     Z3, (DI)(R11*4)
+	ADDQ        $0x10, R11
+	CMPQ        R11, R9
+	JL          l24
+
+l23:
+	CMPQ        R11, R8
+	JGE         l25
+	PREFETCHT0  2048(SI)(R11*4)
+	VMOVUPS     (SI)(R11*4), Z2
+	VSUBPS      (CX)(R11*4), Z2, Z2
+	VMOVUPS     (BX)(R11*4), Z3
+	VFMADD231PS (DX)(R11*4), Z2, Z3
+	VMAXPS      Z3, Z0, Z3
+	VMINPS      Z3, Z1, Z3
+	PREFETCHT0  2048(DI)(R11*4)
+	VMOVUPS     Z3, K1, (DI)(R11*4)
+
+l25:
 	ADDQ 24(AX), SI
 	ADDQ 40(AX), DI
 	DECQ R10
-	JNZ  l9
+	JNZ  l22
 	VZEROUPPER
 	RET
 
@@ -9431,6 +9848,7 @@ TEXT ·rowsNormGradF32AVX512(SB), $0-8
 	CMPQ         8(AX), $0x08
 	JG           l1
 	VBROADCASTSS 124(AX), Y0
+	VBROADCASTSS 128(AX), Y1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -9450,20 +9868,22 @@ TEXT ·rowsNormGradF32AVX512(SB), $0-8
 
 l3:
 	PREFETCHT0  2048(R8)(R11*4)
-	VMOVUPS     (R8)(R11*4), Y1
-	VSUBPS      (CX)(R11*4), Y1, Y1
-	VMOVUPS     (BX)(R11*4), Y2
-	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMOVUPS     (R8)(R11*4), Y2
+	VSUBPS      (CX)(R11*4), Y2, Y2
+	VMOVUPS     (BX)(R11*4), Y3
+	VFMADD231PS (DX)(R11*4), Y2, Y3
 	PREFETCHT0  2048(R10)(R11*4)
-	VMOVUPS     (R10)(R11*4), Y3
-	VCMPPS      $0x16, Y0, Y2, K1
-	VMOVAPS.Z   Y3, K1, Y3
-	VMOVUPS     (DI)(R11*4), Y2
-	VFMADD231PS (SI)(R11*4), Y1, Y2
-	VMOVUPS     Y2, Y1
-	VFMADD231PS (DX)(R11*4), Y3, Y1
+	VMOVUPS     (R10)(R11*4), Y4
+	VCMPPS      $0x16, Y0, Y3, K1
+	VMOVAPS.Z   Y4, K1, Y4
+	VCMPPS      $0x19, Y1, Y3, K1
+	VMOVAPS.Z   Y4, K1, Y4
+	VMOVUPS     (DI)(R11*4), Y3
+	VFMADD231PS (SI)(R11*4), Y2, Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS (DX)(R11*4), Y4, Y2
 	PREFETCHT0  2048(R9)(R11*4)
-	VMOVUPS     Y1, (R9)(R11*4)
+	VMOVUPS     Y2, (R9)(R11*4)
 	ADDQ        24(AX), R8
 	ADDQ        40(AX), R9
 	ADDQ        56(AX), R10
@@ -9478,29 +9898,31 @@ l2:
 	ANDQ         $-8, R11
 	MOVQ         8(AX), R12
 	SUBQ         R11, R12
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R12, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R12, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R11
 	MOVQ         (AX), R12
 
 l4:
 	PREFETCHT0  2048(R8)(R11*4)
-	VMOVUPS     (R8)(R11*4), Y1
-	VSUBPS      (CX)(R11*4), Y1, Y1
-	VMOVUPS     (BX)(R11*4), Y2
-	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VMOVUPS     (R8)(R11*4), Y2
+	VSUBPS      (CX)(R11*4), Y2, Y2
+	VMOVUPS     (BX)(R11*4), Y3
+	VFMADD231PS (DX)(R11*4), Y2, Y3
 	PREFETCHT0  2048(R10)(R11*4)
-	VMOVUPS     (R10)(R11*4), Y3
-	VCMPPS      $0x16, Y0, Y2, K2
-	VMOVAPS.Z   Y3, K2, Y3
-	VMOVUPS     (DI)(R11*4), Y2
-	VFMADD231PS (SI)(R11*4), Y1, Y2
-	VMOVUPS     Y2, Y1
-	VFMADD231PS (DX)(R11*4), Y3, Y1
+	VMOVUPS     (R10)(R11*4), Y4
+	VCMPPS      $0x16, Y0, Y3, K2
+	VMOVAPS.Z   Y4, K2, Y4
+	VCMPPS      $0x19, Y1, Y3, K2
+	VMOVAPS.Z   Y4, K2, Y4
+	VMOVUPS     (DI)(R11*4), Y3
+	VFMADD231PS (SI)(R11*4), Y2, Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS (DX)(R11*4), Y4, Y2
 	PREFETCHT0  2048(R9)(R11*4)
-	VMOVUPS     Y1, K1, (R9)(R11*4)
+	VMOVUPS     Y2, K1, (R9)(R11*4)
 	ADDQ        24(AX), R8
 	ADDQ        40(AX), R9
 	ADDQ        56(AX), R10
@@ -9511,6 +9933,7 @@ l4:
 
 l1:
 	VBROADCASTSS 124(AX), Z0
+	VBROADCASTSS 128(AX), Z1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -9530,20 +9953,22 @@ l1:
 
 l6:
 	PREFETCHT0  2048(R8)(R11*4)
-	VMOVUPS     (R8)(R11*4), Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VMOVUPS     (R8)(R11*4), Z2
+	VSUBPS      (CX)(R11*4), Z2, Z2
+	VMOVUPS     (BX)(R11*4), Z3
+	VFMADD231PS (DX)(R11*4), Z2, Z3
 	PREFETCHT0  2048(R10)(R11*4)
-	VMOVUPS     (R10)(R11*4), Z3
-	VCMPPS      $0x16, Z0, Z2, K1
-	VMOVAPS.Z   Z3, K1, Z3
-	VMOVUPS     (DI)(R11*4), Z2
-	VFMADD231PS (SI)(R11*4), Z1, Z2
-	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R11*4), Z3, Z1
+	VMOVUPS     (R10)(R11*4), Z4
+	VCMPPS      $0x16, Z0, Z3, K1
+	VMOVAPS.Z   Z4, K1, Z4
+	VCMPPS      $0x19, Z1, Z3, K1
+	VMOVAPS.Z   Z4, K1, Z4
+	VMOVUPS     (DI)(R11*4), Z3
+	VFMADD231PS (SI)(R11*4), Z2, Z3
+	VMOVUPS     Z3, Z2
+	VFMADD231PS (DX)(R11*4), Z4, Z2
 	PREFETCHT0  2048(R9)(R11*4)
-	VMOVUPS     Z1, (R9)(R11*4)
+	VMOVUPS     Z2, (R9)(R11*4)
 	ADDQ        24(AX), R8
 	ADDQ        40(AX), R9
 	ADDQ        56(AX), R10
@@ -9558,10 +9983,10 @@ l5:
 	ANDQ         $-16, R12
 	MOVQ         8(AX), R13
 	SUBQ         R12, R13
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R13, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R13, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	CMPQ         R12, $0x00
 	JNE          l7
 	MOVQ         $0x00000000, R11
@@ -9569,20 +9994,22 @@ l5:
 
 l8:
 	PREFETCHT0  2048(R8)(R11*4)
-	VMOVUPS     (R8)(R11*4), Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VMOVUPS     (R8)(R11*4), Z2
+	VSUBPS      (CX)(R11*4), Z2, Z2
+	VMOVUPS     (BX)(R11*4), Z3
+	VFMADD231PS (DX)(R11*4), Z2, Z3
 	PREFETCHT0  2048(R10)(R11*4)
-	VMOVUPS     (R10)(R11*4), Z3
-	VCMPPS      $0x16, Z0, Z2, K2
-	VMOVAPS.Z   Z3, K2, Z3
-	VMOVUPS     (DI)(R11*4), Z2
-	VFMADD231PS (SI)(R11*4), Z1, Z2
-	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R11*4), Z3, Z1
+	VMOVUPS     (R10)(R11*4), Z4
+	VCMPPS      $0x16, Z0, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VCMPPS      $0x19, Z1, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VMOVUPS     (DI)(R11*4), Z3
+	VFMADD231PS (SI)(R11*4), Z2, Z3
+	VMOVUPS     Z3, Z2
+	VFMADD231PS (DX)(R11*4), Z4, Z2
 	PREFETCHT0  2048(R9)(R11*4)
-	VMOVUPS     Z1, K1, (R9)(R11*4)
+	VMOVUPS     Z2, K1, (R9)(R11*4)
 	ADDQ        24(AX), R8
 	ADDQ        40(AX), R9
 	ADDQ        56(AX), R10
@@ -9601,20 +10028,22 @@ l9:
 
 l11:
 	PREFETCHT0  2048(R8)(R14*4)
-	VMOVUPS     (R8)(R14*4), Z1
-	VSUBPS      (CX)(R14*4), Z1, Z1
-	VMOVUPS     (BX)(R14*4), Z2
-	VFMADD231PS (DX)(R14*4), Z1, Z2
+	VMOVUPS     (R8)(R14*4), Z2
+	VSUBPS      (CX)(R14*4), Z2, Z2
+	VMOVUPS     (BX)(R14*4), Z3
+	VFMADD231PS (DX)(R14*4), Z2, Z3
 	PREFETCHT0  2048(R10)(R14*4)
-	VMOVUPS     (R10)(R14*4), Z3
-	VCMPPS      $0x16, Z0, Z2, K2
-	VMOVAPS.Z   Z3, K2, Z3
-	VMOVUPS     (DI)(R14*4), Z2
-	VFMADD231PS (SI)(R14*4), Z1, Z2
-	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R14*4), Z3, Z1
+	VMOVUPS     (R10)(R14*4), Z4
+	VCMPPS      $0x16, Z0, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VCMPPS      $0x19, Z1, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VMOVUPS     (DI)(R14*4), Z3
+	VFMADD231PS (SI)(R14*4), Z2, Z3
+	VMOVUPS     Z3, Z2
+	VFMADD231PS (DX)(R14*4), Z4, Z2
 	PREFETCHT0  2048(R9)(R14*4)
-	VMOVUPS     Z1, (R9)(R14*4)
+	VMOVUPS     Z2, (R9)(R14*4)
 	ADDQ        $0x10, R14
 	CMPQ        R14, R12
 	JL          l11
@@ -9623,20 +10052,22 @@ l10:
 	CMPQ        R14, R11
 	JGE         l12
 	PREFETCHT0  2048(R8)(R14*4)
-	VMOVUPS     (R8)(R14*4), Z1
-	VSUBPS      (CX)(R14*4), Z1, Z1
-	VMOVUPS     (BX)(R14*4), Z2
-	VFMADD231PS (DX)(R14*4), Z1, Z2
+	VMOVUPS     (R8)(R14*4), Z2
+	VSUBPS      (CX)(R14*4), Z2, Z2
+	VMOVUPS     (BX)(R14*4), Z3
+	VFMADD231PS (DX)(R14*4), Z2, Z3
 	PREFETCHT0  2048(R10)(R14*4)
-	VMOVUPS     (R10)(R14*4), Z3
-	VCMPPS      $0x16, Z0, Z2, K2
-	VMOVAPS.Z   Z3, K2, Z3
-	VMOVUPS     (DI)(R14*4), Z2
-	VFMADD231PS (SI)(R14*4), Z1, Z2
-	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R14*4), Z3, Z1
+	VMOVUPS     (R10)(R14*4), Z4
+	VCMPPS      $0x16, Z0, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VCMPPS      $0x19, Z1, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VMOVUPS     (DI)(R14*4), Z3
+	VFMADD231PS (SI)(R14*4), Z2, Z3
+	VMOVUPS     Z3, Z2
+	VFMADD231PS (DX)(R14*4), Z4, Z2
 	PREFETCHT0  2048(R9)(R14*4)
-	VMOVUPS     Z1, K1, (R9)(R14*4)
+	VMOVUPS     Z2, K1, (R9)(R14*4)
 
 l12:
 	ADDQ 24(AX), R8
@@ -9925,6 +10356,7 @@ TEXT ·rowsNormGradSumsF32AVX512(SB), $0-8
 	CMPQ         8(AX), $0x08
 	JG           l1
 	VBROADCASTSS 124(AX), Y0
+	VBROADCASTSS 128(AX), Y1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -9935,10 +10367,10 @@ TEXT ·rowsNormGradSumsF32AVX512(SB), $0-8
 	ANDQ         $-8, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, DI
 	JGE          l2
@@ -9946,39 +10378,43 @@ TEXT ·rowsNormGradSumsF32AVX512(SB), $0-8
 l3:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
-	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
 	MOVQ   $0x00000001, R11
 	CMPQ   R11, (AX)
 	JGE    l4
 
 l5:
 	PREFETCHT0  2048(R9)(R8*4)
-	VMOVUPS     (R9)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (R9)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(R10)(R8*4)
-	VMOVUPS     (R10)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VMOVUPS     (R10)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	PREFETCHT0  2048(R9)(R8*4)
-	VMOVUPS     (R9)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (R9)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(R10)(R8*4)
-	VMOVUPS     (R10)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y3, Y3
-	VFMADD231PS Y7, Y5, Y4
+	VMOVUPS     (R10)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y4, Y4
+	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	ADDQ        $0x02, R11
@@ -9989,38 +10425,40 @@ l4:
 	TESTQ       $0x00000001, (AX)
 	JZ          l6
 	PREFETCHT0  2048(R9)(R8*4)
-	VMOVUPS     (R9)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (R9)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(R10)(R8*4)
-	VMOVUPS     (R10)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VMOVUPS     (R10)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 
 l6:
 	MOVQ          96(AX), R9
-	VADDPS        Y3, Y1, Y1
-	VEXTRACTF32X4 $0x01, Y1, X3
-	VCVTPS2PD     X1, Y1
-	VADDPD        (R9)(R8*8), Y1, Y1
-	VMOVUPD       Y1, (R9)(R8*8)
-	VCVTPS2PD     X3, Y1
-	VADDPD        32(R9)(R8*8), Y1, Y1
-	VMOVUPD       Y1, 32(R9)(R8*8)
+	VADDPS        Y4, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X4
+	VCVTPS2PD     X2, Y2
+	VADDPD        (R9)(R8*8), Y2, Y2
+	VMOVUPD       Y2, (R9)(R8*8)
+	VCVTPS2PD     X4, Y2
+	VADDPD        32(R9)(R8*8), Y2, Y2
+	VMOVUPD       Y2, 32(R9)(R8*8)
 	ADDQ          104(AX), R9
-	VADDPS        Y4, Y2, Y1
-	VEXTRACTF32X4 $0x01, Y1, X2
-	VCVTPS2PD     X1, Y1
-	VADDPD        (R9)(R8*8), Y1, Y1
-	VMOVUPD       Y1, (R9)(R8*8)
-	VCVTPS2PD     X2, Y1
-	VADDPD        32(R9)(R8*8), Y1, Y1
-	VMOVUPD       Y1, 32(R9)(R8*8)
+	VADDPS        Y5, Y3, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VCVTPS2PD     X2, Y2
+	VADDPD        (R9)(R8*8), Y2, Y2
+	VMOVUPD       Y2, (R9)(R8*8)
+	VCVTPS2PD     X3, Y2
+	VADDPD        32(R9)(R8*8), Y2, Y2
+	VMOVUPD       Y2, 32(R9)(R8*8)
 	ADDQ          104(AX), R9
 	ADDQ          $0x08, R8
 	CMPQ          R8, DI
@@ -10031,39 +10469,43 @@ l2:
 	JGE    l7
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
-	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
 	MOVQ   $0x00000001, R9
 	CMPQ   R9, (AX)
 	JGE    l8
 
 l9:
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (SI)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     (DI)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VMOVUPS     (DI)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (SI)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     (DI)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y3, Y3
-	VFMADD231PS Y7, Y5, Y4
+	VMOVUPS     (DI)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y4, Y4
+	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	ADDQ        $0x02, R9
@@ -10074,22 +10516,24 @@ l8:
 	TESTQ       $0x00000001, (AX)
 	JZ          l10
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VMOVUPS     (SI)(R8*4), Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     (DI)(R8*4), Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VMOVUPS     (DI)(R8*4), Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 
 l10:
 	MOVQ          96(AX), CX
-	VADDPS        Y3, Y1, Y0
+	VADDPS        Y4, Y2, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VCVTPS2PD     X0, Y0
 	VADDPD        (CX)(R8*8), Y0, Y0
@@ -10098,7 +10542,7 @@ l10:
 	VADDPD        32(CX)(R8*8), Y0, Y0
 	VMOVUPD       Y0, 32(CX)(R8*8)
 	ADDQ          104(AX), CX
-	VADDPS        Y4, Y2, Y0
+	VADDPS        Y5, Y3, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VCVTPS2PD     X0, Y0
 	VADDPD        (CX)(R8*8), Y0, Y0
@@ -10114,6 +10558,7 @@ l7:
 
 l1:
 	VBROADCASTSS 124(AX), Z0
+	VBROADCASTSS 128(AX), Z1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -10124,10 +10569,10 @@ l1:
 	ANDQ         $-16, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, DI
 	JGE          l11
@@ -10135,39 +10580,43 @@ l1:
 l12:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
-	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
 	MOVQ   $0x00000001, R11
 	CMPQ   R11, (AX)
 	JGE    l13
 
 l14:
 	PREFETCHT0  2048(R9)(R8*4)
-	VMOVUPS     (R9)(R8*4), Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VMOVUPS     (R9)(R8*4), Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(R10)(R8*4)
-	VMOVUPS     (R10)(R8*4), Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z1, Z1
-	VFMADD231PS Z7, Z5, Z2
+	VMOVUPS     (R10)(R8*4), Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z2, Z2
+	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	PREFETCHT0  2048(R9)(R8*4)
-	VMOVUPS     (R9)(R8*4), Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VMOVUPS     (R9)(R8*4), Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(R10)(R8*4)
-	VMOVUPS     (R10)(R8*4), Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z3, Z3
-	VFMADD231PS Z7, Z5, Z4
+	VMOVUPS     (R10)(R8*4), Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z4, Z4
+	VFMADD231PS Z8, Z6, Z5
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	ADDQ        $0x02, R11
@@ -10178,38 +10627,40 @@ l13:
 	TESTQ       $0x00000001, (AX)
 	JZ          l15
 	PREFETCHT0  2048(R9)(R8*4)
-	VMOVUPS     (R9)(R8*4), Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VMOVUPS     (R9)(R8*4), Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(R10)(R8*4)
-	VMOVUPS     (R10)(R8*4), Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z1, Z1
-	VFMADD231PS Z7, Z5, Z2
+	VMOVUPS     (R10)(R8*4), Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z2, Z2
+	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 
 l15:
 	MOVQ          96(AX), R9
-	VADDPS        Z3, Z1, Z1
-	VEXTRACTF64X4 $0x01, Z1, Y3
-	VCVTPS2PD     Y1, Z1
-	VADDPD        (R9)(R8*8), Z1, Z1
-	VMOVUPD       Z1, (R9)(R8*8)
-	VCVTPS2PD     Y3, Z1
-	VADDPD        64(R9)(R8*8), Z1, Z1
-	VMOVUPD       Z1, 64(R9)(R8*8)
+	VADDPS        Z4, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y4
+	VCVTPS2PD     Y2, Z2
+	VADDPD        (R9)(R8*8), Z2, Z2
+	VMOVUPD       Z2, (R9)(R8*8)
+	VCVTPS2PD     Y4, Z2
+	VADDPD        64(R9)(R8*8), Z2, Z2
+	VMOVUPD       Z2, 64(R9)(R8*8)
 	ADDQ          104(AX), R9
-	VADDPS        Z4, Z2, Z1
-	VEXTRACTF64X4 $0x01, Z1, Y2
-	VCVTPS2PD     Y1, Z1
-	VADDPD        (R9)(R8*8), Z1, Z1
-	VMOVUPD       Z1, (R9)(R8*8)
-	VCVTPS2PD     Y2, Z1
-	VADDPD        64(R9)(R8*8), Z1, Z1
-	VMOVUPD       Z1, 64(R9)(R8*8)
+	VADDPS        Z5, Z3, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y3
+	VCVTPS2PD     Y2, Z2
+	VADDPD        (R9)(R8*8), Z2, Z2
+	VMOVUPD       Z2, (R9)(R8*8)
+	VCVTPS2PD     Y3, Z2
+	VADDPD        64(R9)(R8*8), Z2, Z2
+	VMOVUPD       Z2, 64(R9)(R8*8)
 	ADDQ          104(AX), R9
 	ADDQ          $0x10, R8
 	CMPQ          R8, DI
@@ -10220,39 +10671,43 @@ l11:
 	JGE    l16
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
-	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
 	MOVQ   $0x00000001, R9
 	CMPQ   R9, (AX)
 	JGE    l17
 
 l18:
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VMOVUPS     (SI)(R8*4), Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     (DI)(R8*4), Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z1, Z1
-	VFMADD231PS Z7, Z5, Z2
+	VMOVUPS     (DI)(R8*4), Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z2, Z2
+	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VMOVUPS     (SI)(R8*4), Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     (DI)(R8*4), Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z3, Z3
-	VFMADD231PS Z7, Z5, Z4
+	VMOVUPS     (DI)(R8*4), Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z4, Z4
+	VFMADD231PS Z8, Z6, Z5
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	ADDQ        $0x02, R9
@@ -10263,22 +10718,24 @@ l17:
 	TESTQ       $0x00000001, (AX)
 	JZ          l19
 	PREFETCHT0  2048(SI)(R8*4)
-	VMOVUPS     (SI)(R8*4), Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VMOVUPS     (SI)(R8*4), Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(DI)(R8*4)
-	VMOVUPS     (DI)(R8*4), Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z1, Z1
-	VFMADD231PS Z7, Z5, Z2
+	VMOVUPS     (DI)(R8*4), Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z2, Z2
+	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 
 l19:
 	MOVQ          96(AX), CX
-	VADDPS        Z3, Z1, Z0
+	VADDPS        Z4, Z2, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VCVTPS2PD     Y0, Z0
 	VADDPD        (CX)(R8*8), Z0, Z0
@@ -10287,7 +10744,7 @@ l19:
 	VADDPD        64(CX)(R8*8), Z0, Z0
 	VMOVUPD       Z0, 64(CX)(R8*8)
 	ADDQ          104(AX), CX
-	VADDPS        Z4, Z2, Z0
+	VADDPS        Z5, Z3, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VCVTPS2PD     Y0, Z0
 	VADDPD        (CX)(R8*8), Z0, Z0
@@ -10736,7 +11193,7 @@ TEXT ·rowsRouteF32AVX512(SB), $0-8
 	JG           l1
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Y0
-	VBROADCASTSS 128(AX), Y1
+	VBROADCASTSS 132(AX), Y1
 	MOVQ         16(AX), DX
 	MOVQ         32(AX), BX
 	MOVQ         48(AX), SI
@@ -10803,7 +11260,7 @@ l6:
 l1:
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Z0
-	VBROADCASTSS 128(AX), Z1
+	VBROADCASTSS 132(AX), Z1
 	MOVQ         16(AX), DX
 	MOVQ         32(AX), BX
 	MOVQ         48(AX), SI
@@ -11284,20 +11741,21 @@ l15:
 // func moveBF16ToF32AVX512(args *byte)
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·moveBF16ToF32AVX512(SB), $0-8
-	MOVQ   args+0(FP), AX
-	CMPQ   8(AX), $0x08
-	JG     l1
-	MOVQ   112(AX), CX
-	MOVQ   80(AX), DX
-	VXORPS Y0, Y0, Y0
-	CMPQ   CX, $0x00
-	JNE    l2
-	MOVQ   16(AX), CX
-	MOVQ   32(AX), DX
-	CMPQ   8(AX), $0x08
-	JNE    l3
-	MOVQ   $0x00000000, BX
-	MOVQ   (AX), SI
+	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         112(AX), CX
+	MOVQ         80(AX), DX
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS 128(AX), Y1
+	CMPQ         CX, $0x00
+	JNE          l2
+	MOVQ         16(AX), CX
+	MOVQ         32(AX), DX
+	CMPQ         8(AX), $0x08
+	JNE          l3
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l4:
 	PREFETCHT0 2048(CX)(BX*2)
@@ -11350,35 +11808,38 @@ l2:
 
 l7:
 	PREFETCHT0 2048(BX)(R9*2)
-	VPMOVZXWD  (BX)(R9*2), Y1
-	VPSLLD     $0x10, Y1, Y1
+	VPMOVZXWD  (BX)(R9*2), Y2
+	VPSLLD     $0x10, Y2, Y2
 	TESTQ      $0x00000001, CX
 	JZ         l8
-	VADDPS     (DX)(R9*4), Y1, Y1
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l8:
 	TESTQ      $0x00000002, CX
 	JZ         l9
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Y2
-	VADDPS     Y2, Y1, Y1
+	VMOVUPS    (DI)(R9*4), Y3
+	VADDPS     Y3, Y2, Y2
 
 l9:
 	TESTQ  $0x00000004, CX
 	JZ     l10
-	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
 
 l10:
 	TESTQ      $0x00000008, CX
 	JZ         l11
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y2
-	VCMPPS     $0x16, Y0, Y2, K1
-	VMOVAPS.Z  Y1, K1, Y1
+	VMOVUPS    (R8)(R9*4), Y3
+	VCMPPS     $0x16, Y0, Y3, K1
+	VMOVAPS.Z  Y2, K1, Y2
+	VCMPPS     $0x19, Y1, Y3, K1
+	VMOVAPS.Z  Y2, K1, Y2
 
 l11:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMOVUPS    Y1, (SI)(R9*4)
+	VMOVUPS    Y2, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -11394,44 +11855,47 @@ l6:
 	ANDQ         $-8, R9
 	MOVQ         8(AX), R10
 	SUBQ         R9, R10
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R10, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R9
 	MOVQ         (AX), R10
 
 l12:
 	PREFETCHT0 2048(BX)(R9*2)
-	VPMOVZXWD  (BX)(R9*2), Y1
-	VPSLLD     $0x10, Y1, Y1
+	VPMOVZXWD  (BX)(R9*2), Y2
+	VPSLLD     $0x10, Y2, Y2
 	TESTQ      $0x00000001, CX
 	JZ         l13
-	VADDPS     (DX)(R9*4), Y1, Y1
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l13:
 	TESTQ      $0x00000002, CX
 	JZ         l14
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Y2
-	VADDPS     Y2, Y1, Y1
+	VMOVUPS    (DI)(R9*4), Y3
+	VADDPS     Y3, Y2, Y2
 
 l14:
 	TESTQ  $0x00000004, CX
 	JZ     l15
-	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
 
 l15:
 	TESTQ      $0x00000008, CX
 	JZ         l16
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Y2
-	VCMPPS     $0x16, Y0, Y2, K2
-	VMOVAPS.Z  Y1, K2, Y1
+	VMOVUPS    (R8)(R9*4), Y3
+	VCMPPS     $0x16, Y0, Y3, K2
+	VMOVAPS.Z  Y2, K2, Y2
+	VCMPPS     $0x19, Y1, Y3, K2
+	VMOVAPS.Z  Y2, K2, Y2
 
 l16:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMOVUPS    Y1, K1, (SI)(R9*4)
+	VMOVUPS    Y2, K1, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -11442,17 +11906,18 @@ l16:
 	RET
 
 l1:
-	MOVQ   112(AX), CX
-	MOVQ   80(AX), DX
-	VXORPS Z0, Z0, Z0
-	CMPQ   CX, $0x00
-	JNE    l17
-	MOVQ   16(AX), CX
-	MOVQ   32(AX), DX
-	CMPQ   8(AX), $0x10
-	JNE    l18
-	MOVQ   $0x00000000, BX
-	MOVQ   (AX), SI
+	MOVQ         112(AX), CX
+	MOVQ         80(AX), DX
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS 128(AX), Z1
+	CMPQ         CX, $0x00
+	JNE          l17
+	MOVQ         16(AX), CX
+	MOVQ         32(AX), DX
+	CMPQ         8(AX), $0x10
+	JNE          l18
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l19:
 	PREFETCHT0 2048(CX)(BX*2)
@@ -11542,35 +12007,38 @@ l17:
 
 l27:
 	PREFETCHT0 2048(BX)(R9*2)
-	VPMOVZXWD  (BX)(R9*2), Z1
-	VPSLLD     $0x10, Z1, Z1
+	VPMOVZXWD  (BX)(R9*2), Z2
+	VPSLLD     $0x10, Z2, Z2
 	TESTQ      $0x00000001, CX
 	JZ         l28
-	VADDPS     (DX)(R9*4), Z1, Z1
+	VADDPS     (DX)(R9*4), Z2, Z2
 
 l28:
 	TESTQ      $0x00000002, CX
 	JZ         l29
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Z2
-	VADDPS     Z2, Z1, Z1
+	VMOVUPS    (DI)(R9*4), Z3
+	VADDPS     Z3, Z2, Z2
 
 l29:
 	TESTQ  $0x00000004, CX
 	JZ     l30
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l30:
 	TESTQ      $0x00000008, CX
 	JZ         l31
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Z2
-	VCMPPS     $0x16, Z0, Z2, K1
-	VMOVAPS.Z  Z1, K1, Z1
+	VMOVUPS    (R8)(R9*4), Z3
+	VCMPPS     $0x16, Z0, Z3, K1
+	VMOVAPS.Z  Z2, K1, Z2
+	VCMPPS     $0x19, Z1, Z3, K1
+	VMOVAPS.Z  Z2, K1, Z2
 
 l31:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMOVUPS    Z1, (SI)(R9*4)
+	VMOVUPS    Z2, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -11586,10 +12054,10 @@ l26:
 	ANDQ         $-16, R10
 	MOVQ         8(AX), R11
 	SUBQ         R10, R11
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R11, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R11, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	CMPQ         R10, $0x00
 	JNE          l32
 	MOVQ         $0x00000000, R9
@@ -11597,35 +12065,38 @@ l26:
 
 l33:
 	PREFETCHT0 2048(BX)(R9*2)
-	VPMOVZXWD  (BX)(R9*2), Z1
-	VPSLLD     $0x10, Z1, Z1
+	VPMOVZXWD  (BX)(R9*2), Z2
+	VPSLLD     $0x10, Z2, Z2
 	TESTQ      $0x00000001, CX
 	JZ         l34
-	VADDPS     (DX)(R9*4), Z1, Z1
+	VADDPS     (DX)(R9*4), Z2, Z2
 
 l34:
 	TESTQ      $0x00000002, CX
 	JZ         l35
 	PREFETCHT0 2048(DI)(R9*4)
-	VMOVUPS    (DI)(R9*4), Z2
-	VADDPS     Z2, Z1, Z1
+	VMOVUPS    (DI)(R9*4), Z3
+	VADDPS     Z3, Z2, Z2
 
 l35:
 	TESTQ  $0x00000004, CX
 	JZ     l36
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l36:
 	TESTQ      $0x00000008, CX
 	JZ         l37
 	PREFETCHT0 2048(R8)(R9*4)
-	VMOVUPS    (R8)(R9*4), Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VMOVUPS    (R8)(R9*4), Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l37:
 	PREFETCHT0 2048(SI)(R9*4)
-	VMOVUPS    Z1, K1, (SI)(R9*4)
+	VMOVUPS    Z2, K1, (SI)(R9*4)
 	ADDQ       24(AX), BX
 	ADDQ       40(AX), SI
 	ADDQ       56(AX), DI
@@ -11645,35 +12116,38 @@ l38:
 
 l40:
 	PREFETCHT0 2048(BX)(R12*2)
-	VPMOVZXWD  (BX)(R12*2), Z1
-	VPSLLD     $0x10, Z1, Z1
+	VPMOVZXWD  (BX)(R12*2), Z2
+	VPSLLD     $0x10, Z2, Z2
 	TESTQ      $0x00000001, CX
 	JZ         l41
-	VADDPS     (DX)(R12*4), Z1, Z1
+	VADDPS     (DX)(R12*4), Z2, Z2
 
 l41:
 	TESTQ      $0x00000002, CX
 	JZ         l42
 	PREFETCHT0 2048(DI)(R12*4)
-	VMOVUPS    (DI)(R12*4), Z2
-	VADDPS     Z2, Z1, Z1
+	VMOVUPS    (DI)(R12*4), Z3
+	VADDPS     Z3, Z2, Z2
 
 l42:
 	TESTQ  $0x00000004, CX
 	JZ     l43
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l43:
 	TESTQ      $0x00000008, CX
 	JZ         l44
 	PREFETCHT0 2048(R8)(R12*4)
-	VMOVUPS    (R8)(R12*4), Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VMOVUPS    (R8)(R12*4), Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l44:
 	PREFETCHT0 2048(SI)(R12*4)
-	VMOVUPS    Z1, (SI)(R12*4)
+	VMOVUPS    Z2, (SI)(R12*4)
 	ADDQ       $0x10, R12
 	CMPQ       R12, R10
 	JL         l40
@@ -11682,35 +12156,38 @@ l39:
 	CMPQ       R12, R9
 	JGE        l45
 	PREFETCHT0 2048(BX)(R12*2)
-	VPMOVZXWD  (BX)(R12*2), Z1
-	VPSLLD     $0x10, Z1, Z1
+	VPMOVZXWD  (BX)(R12*2), Z2
+	VPSLLD     $0x10, Z2, Z2
 	TESTQ      $0x00000001, CX
 	JZ         l46
-	VADDPS     (DX)(R12*4), Z1, Z1
+	VADDPS     (DX)(R12*4), Z2, Z2
 
 l46:
 	TESTQ      $0x00000002, CX
 	JZ         l47
 	PREFETCHT0 2048(DI)(R12*4)
-	VMOVUPS    (DI)(R12*4), Z2
-	VADDPS     Z2, Z1, Z1
+	VMOVUPS    (DI)(R12*4), Z3
+	VADDPS     Z3, Z2, Z2
 
 l47:
 	TESTQ  $0x00000004, CX
 	JZ     l48
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l48:
 	TESTQ      $0x00000008, CX
 	JZ         l49
 	PREFETCHT0 2048(R8)(R12*4)
-	VMOVUPS    (R8)(R12*4), Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VMOVUPS    (R8)(R12*4), Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l49:
 	PREFETCHT0 2048(SI)(R12*4)
-	VMOVUPS    Z1, K1, (SI)(R12*4)
+	VMOVUPS    Z2, K1, (SI)(R12*4)
 
 l45:
 	ADDQ 24(AX), BX
@@ -11725,20 +12202,21 @@ l45:
 // func moveBF16ToBF16AVX512(args *byte)
 // Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·moveBF16ToBF16AVX512(SB), $0-8
-	MOVQ   args+0(FP), AX
-	CMPQ   8(AX), $0x08
-	JG     l1
-	MOVQ   112(AX), CX
-	MOVQ   80(AX), DX
-	VXORPS Y0, Y0, Y0
-	CMPQ   CX, $0x00
-	JNE    l2
-	MOVQ   16(AX), CX
-	MOVQ   32(AX), DX
-	CMPQ   8(AX), $0x08
-	JNE    l3
-	MOVQ   $0x00000000, BX
-	MOVQ   (AX), SI
+	MOVQ         args+0(FP), AX
+	CMPQ         8(AX), $0x08
+	JG           l1
+	MOVQ         112(AX), CX
+	MOVQ         80(AX), DX
+	VXORPS       Y0, Y0, Y0
+	VBROADCASTSS 128(AX), Y1
+	CMPQ         CX, $0x00
+	JNE          l2
+	MOVQ         16(AX), CX
+	MOVQ         32(AX), DX
+	CMPQ         8(AX), $0x08
+	JNE          l3
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l4:
 	PREFETCHT0 2048(CX)(BX*2)
@@ -11799,41 +12277,44 @@ l2:
 
 l7:
 	PREFETCHT0 2048(BX)(R9*2)
-	VPMOVZXWD  (BX)(R9*2), Y1
-	VPSLLD     $0x10, Y1, Y1
+	VPMOVZXWD  (BX)(R9*2), Y2
+	VPSLLD     $0x10, Y2, Y2
 	TESTQ      $0x00000001, CX
 	JZ         l8
-	VADDPS     (DX)(R9*4), Y1, Y1
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l8:
 	TESTQ      $0x00000002, CX
 	JZ         l9
 	PREFETCHT0 2048(DI)(R9*2)
-	VPMOVZXWD  (DI)(R9*2), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VADDPS     Y2, Y1, Y1
+	VPMOVZXWD  (DI)(R9*2), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VADDPS     Y3, Y2, Y2
 
 l9:
 	TESTQ  $0x00000004, CX
 	JZ     l10
-	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
 
 l10:
 	TESTQ      $0x00000008, CX
 	JZ         l11
 	PREFETCHT0 2048(R8)(R9*2)
-	VPMOVZXWD  (R8)(R9*2), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VCMPPS     $0x16, Y0, Y2, K1
-	VMOVAPS.Z  Y1, K1, Y1
+	VPMOVZXWD  (R8)(R9*2), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, K1
+	VMOVAPS.Z  Y2, K1, Y2
+	VCMPPS     $0x19, Y1, Y3, K1
+	VMOVAPS.Z  Y2, K1, Y2
 
 l11:
 	PREFETCHT0 2048(SI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, (SI)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 X2, (SI)(R9*2)
 	ADDQ      24(AX), BX
 	ADDQ      40(AX), SI
 	ADDQ      56(AX), DI
@@ -11849,50 +12330,53 @@ l6:
 	ANDQ         $-8, R9
 	MOVQ         8(AX), R10
 	SUBQ         R9, R10
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R10, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R9
 	MOVQ         (AX), R10
 
 l12:
 	PREFETCHT0 2048(BX)(R9*2)
-	VPMOVZXWD  (BX)(R9*2), Y1
-	VPSLLD     $0x10, Y1, Y1
+	VPMOVZXWD  (BX)(R9*2), Y2
+	VPSLLD     $0x10, Y2, Y2
 	TESTQ      $0x00000001, CX
 	JZ         l13
-	VADDPS     (DX)(R9*4), Y1, Y1
+	VADDPS     (DX)(R9*4), Y2, Y2
 
 l13:
 	TESTQ      $0x00000002, CX
 	JZ         l14
 	PREFETCHT0 2048(DI)(R9*2)
-	VPMOVZXWD  (DI)(R9*2), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VADDPS     Y2, Y1, Y1
+	VPMOVZXWD  (DI)(R9*2), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VADDPS     Y3, Y2, Y2
 
 l14:
 	TESTQ  $0x00000004, CX
 	JZ     l15
-	VMAXPS Y1, Y0, Y1
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
 
 l15:
 	TESTQ      $0x00000008, CX
 	JZ         l16
 	PREFETCHT0 2048(R8)(R9*2)
-	VPMOVZXWD  (R8)(R9*2), Y2
-	VPSLLD     $0x10, Y2, Y2
-	VCMPPS     $0x16, Y0, Y2, K2
-	VMOVAPS.Z  Y1, K2, Y1
+	VPMOVZXWD  (R8)(R9*2), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VCMPPS     $0x16, Y0, Y3, K2
+	VMOVAPS.Z  Y2, K2, Y2
+	VCMPPS     $0x19, Y1, Y3, K2
+	VMOVAPS.Z  Y2, K2, Y2
 
 l16:
 	PREFETCHT0 2048(SI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, K1, (SI)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 X2, K1, (SI)(R9*2)
 	ADDQ      24(AX), BX
 	ADDQ      40(AX), SI
 	ADDQ      56(AX), DI
@@ -11903,17 +12387,18 @@ l16:
 	RET
 
 l1:
-	MOVQ   112(AX), CX
-	MOVQ   80(AX), DX
-	VXORPS Z0, Z0, Z0
-	CMPQ   CX, $0x00
-	JNE    l17
-	MOVQ   16(AX), CX
-	MOVQ   32(AX), DX
-	CMPQ   8(AX), $0x10
-	JNE    l18
-	MOVQ   $0x00000000, BX
-	MOVQ   (AX), SI
+	MOVQ         112(AX), CX
+	MOVQ         80(AX), DX
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS 128(AX), Z1
+	CMPQ         CX, $0x00
+	JNE          l17
+	MOVQ         16(AX), CX
+	MOVQ         32(AX), DX
+	CMPQ         8(AX), $0x10
+	JNE          l18
+	MOVQ         $0x00000000, BX
+	MOVQ         (AX), SI
 
 l19:
 	PREFETCHT0 2048(CX)(BX*2)
@@ -12019,41 +12504,44 @@ l17:
 
 l27:
 	PREFETCHT0 2048(BX)(R9*2)
-	VPMOVZXWD  (BX)(R9*2), Z1
-	VPSLLD     $0x10, Z1, Z1
+	VPMOVZXWD  (BX)(R9*2), Z2
+	VPSLLD     $0x10, Z2, Z2
 	TESTQ      $0x00000001, CX
 	JZ         l28
-	VADDPS     (DX)(R9*4), Z1, Z1
+	VADDPS     (DX)(R9*4), Z2, Z2
 
 l28:
 	TESTQ      $0x00000002, CX
 	JZ         l29
 	PREFETCHT0 2048(DI)(R9*2)
-	VPMOVZXWD  (DI)(R9*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VADDPS     Z2, Z1, Z1
+	VPMOVZXWD  (DI)(R9*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VADDPS     Z3, Z2, Z2
 
 l29:
 	TESTQ  $0x00000004, CX
 	JZ     l30
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l30:
 	TESTQ      $0x00000008, CX
 	JZ         l31
 	PREFETCHT0 2048(R8)(R9*2)
-	VPMOVZXWD  (R8)(R9*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VCMPPS     $0x16, Z0, Z2, K1
-	VMOVAPS.Z  Z1, K1, Z1
+	VPMOVZXWD  (R8)(R9*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VCMPPS     $0x16, Z0, Z3, K1
+	VMOVAPS.Z  Z2, K1, Z2
+	VCMPPS     $0x19, Z1, Z3, K1
+	VMOVAPS.Z  Z2, K1, Z2
 
 l31:
 	PREFETCHT0 2048(SI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (SI)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, (SI)(R9*2)
 	ADDQ      24(AX), BX
 	ADDQ      40(AX), SI
 	ADDQ      56(AX), DI
@@ -12069,10 +12557,10 @@ l26:
 	ANDQ         $-16, R10
 	MOVQ         8(AX), R11
 	SUBQ         R10, R11
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R11, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R11, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	CMPQ         R10, $0x00
 	JNE          l32
 	MOVQ         $0x00000000, R9
@@ -12080,41 +12568,44 @@ l26:
 
 l33:
 	PREFETCHT0 2048(BX)(R9*2)
-	VPMOVZXWD  (BX)(R9*2), Z1
-	VPSLLD     $0x10, Z1, Z1
+	VPMOVZXWD  (BX)(R9*2), Z2
+	VPSLLD     $0x10, Z2, Z2
 	TESTQ      $0x00000001, CX
 	JZ         l34
-	VADDPS     (DX)(R9*4), Z1, Z1
+	VADDPS     (DX)(R9*4), Z2, Z2
 
 l34:
 	TESTQ      $0x00000002, CX
 	JZ         l35
 	PREFETCHT0 2048(DI)(R9*2)
-	VPMOVZXWD  (DI)(R9*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VADDPS     Z2, Z1, Z1
+	VPMOVZXWD  (DI)(R9*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VADDPS     Z3, Z2, Z2
 
 l35:
 	TESTQ  $0x00000004, CX
 	JZ     l36
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l36:
 	TESTQ      $0x00000008, CX
 	JZ         l37
 	PREFETCHT0 2048(R8)(R9*2)
-	VPMOVZXWD  (R8)(R9*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VPMOVZXWD  (R8)(R9*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l37:
 	PREFETCHT0 2048(SI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (SI)(R9*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (SI)(R9*2)
 	ADDQ      24(AX), BX
 	ADDQ      40(AX), SI
 	ADDQ      56(AX), DI
@@ -12134,41 +12625,44 @@ l38:
 
 l40:
 	PREFETCHT0 2048(BX)(R12*2)
-	VPMOVZXWD  (BX)(R12*2), Z1
-	VPSLLD     $0x10, Z1, Z1
+	VPMOVZXWD  (BX)(R12*2), Z2
+	VPSLLD     $0x10, Z2, Z2
 	TESTQ      $0x00000001, CX
 	JZ         l41
-	VADDPS     (DX)(R12*4), Z1, Z1
+	VADDPS     (DX)(R12*4), Z2, Z2
 
 l41:
 	TESTQ      $0x00000002, CX
 	JZ         l42
 	PREFETCHT0 2048(DI)(R12*2)
-	VPMOVZXWD  (DI)(R12*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VADDPS     Z2, Z1, Z1
+	VPMOVZXWD  (DI)(R12*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VADDPS     Z3, Z2, Z2
 
 l42:
 	TESTQ  $0x00000004, CX
 	JZ     l43
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l43:
 	TESTQ      $0x00000008, CX
 	JZ         l44
 	PREFETCHT0 2048(R8)(R12*2)
-	VPMOVZXWD  (R8)(R12*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VPMOVZXWD  (R8)(R12*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l44:
 	PREFETCHT0 2048(SI)(R12*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (SI)(R12*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, (SI)(R12*2)
 	ADDQ      $0x10, R12
 	CMPQ      R12, R10
 	JL        l40
@@ -12177,41 +12671,44 @@ l39:
 	CMPQ       R12, R9
 	JGE        l45
 	PREFETCHT0 2048(BX)(R12*2)
-	VPMOVZXWD  (BX)(R12*2), Z1
-	VPSLLD     $0x10, Z1, Z1
+	VPMOVZXWD  (BX)(R12*2), Z2
+	VPSLLD     $0x10, Z2, Z2
 	TESTQ      $0x00000001, CX
 	JZ         l46
-	VADDPS     (DX)(R12*4), Z1, Z1
+	VADDPS     (DX)(R12*4), Z2, Z2
 
 l46:
 	TESTQ      $0x00000002, CX
 	JZ         l47
 	PREFETCHT0 2048(DI)(R12*2)
-	VPMOVZXWD  (DI)(R12*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VADDPS     Z2, Z1, Z1
+	VPMOVZXWD  (DI)(R12*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VADDPS     Z3, Z2, Z2
 
 l47:
 	TESTQ  $0x00000004, CX
 	JZ     l48
-	VMAXPS Z1, Z0, Z1
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
 
 l48:
 	TESTQ      $0x00000008, CX
 	JZ         l49
 	PREFETCHT0 2048(R8)(R12*2)
-	VPMOVZXWD  (R8)(R12*2), Z2
-	VPSLLD     $0x10, Z2, Z2
-	VCMPPS     $0x16, Z0, Z2, K2
-	VMOVAPS.Z  Z1, K2, Z1
+	VPMOVZXWD  (R8)(R12*2), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VCMPPS     $0x16, Z0, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
+	VCMPPS     $0x19, Z1, Z3, K2
+	VMOVAPS.Z  Z2, K2, Z2
 
 l49:
 	PREFETCHT0 2048(SI)(R12*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (SI)(R12*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (SI)(R12*2)
 
 l45:
 	ADDQ 24(AX), BX
@@ -12230,137 +12727,147 @@ TEXT ·rowsNormalizeBF16AVX512(SB), $0-8
 	CMPQ         8(AX), $0x08
 	JG           l1
 	VBROADCASTSS 124(AX), Y0
+	VBROADCASTSS 128(AX), Y1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
 	MOVQ         DX, BX
 	ADDQ         88(AX), BX
+	TESTQ        $0x00000002, 112(AX)
+	JZ           l2
 	MOVQ         16(AX), SI
 	MOVQ         32(AX), DI
+	MOVQ         48(AX), R8
 	CMPQ         8(AX), $0x08
-	JNE          l2
-	MOVQ         $0x00000000, R8
-	MOVQ         (AX), R9
+	JNE          l3
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
 
-l3:
-	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Y1
-	VPSLLD      $0x10, Y1, Y1
-	VSUBPS      (CX)(R8*4), Y1, Y1
-	VMOVUPS     (BX)(R8*4), Y2
-	VFMADD231PS (DX)(R8*4), Y1, Y2
-	VMAXPS      Y2, Y0, Y1
-	PREFETCHT0  2048(DI)(R8*2)
+l4:
+	PREFETCHT0  2048(SI)(R9*2)
+	VPMOVZXWD   (SI)(R9*2), Y2
+	VPSLLD      $0x10, Y2, Y2
+	VSUBPS      (CX)(R9*4), Y2, Y2
+	VMOVUPS     (BX)(R9*4), Y3
+	VFMADD231PS (DX)(R9*4), Y2, Y3
+	PREFETCHT0  2048(R8)(R9*2)
+	VPMOVZXWD   (R8)(R9*2), Y2
+	VPSLLD      $0x10, Y2, Y2
+	VADDPS      Y2, Y3, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	PREFETCHT0  2048(DI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, (DI)(R8*2)
+	WORD      $0xd272
+	VMOVDQU16 X2, (DI)(R9*2)
 	ADDQ      24(AX), SI
 	ADDQ      40(AX), DI
-	DECQ      R9
-	JNZ       l3
+	ADDQ      56(AX), R8
+	DECQ      R10
+	JNZ       l4
+	VZEROUPPER
+	RET
+
+l3:
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R9
+	ANDQ         $-8, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R10, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
+
+l5:
+	PREFETCHT0  2048(SI)(R9*2)
+	VPMOVZXWD   (SI)(R9*2), Y2
+	VPSLLD      $0x10, Y2, Y2
+	VSUBPS      (CX)(R9*4), Y2, Y2
+	VMOVUPS     (BX)(R9*4), Y3
+	VFMADD231PS (DX)(R9*4), Y2, Y3
+	PREFETCHT0  2048(R8)(R9*2)
+	VPMOVZXWD   (R8)(R9*2), Y2
+	VPSLLD      $0x10, Y2, Y2
+	VADDPS      Y2, Y3, Y2
+	VMAXPS      Y2, Y0, Y2
+	VMINPS      Y2, Y1, Y2
+	PREFETCHT0  2048(DI)(R9*2)
+
+	// VCVTNEPS2BF16 [2 2]
+	LONG      $0x287ef262
+	WORD      $0xd272
+	VMOVDQU16 X2, K1, (DI)(R9*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	ADDQ      56(AX), R8
+	DECQ      R10
+	JNZ       l5
 	VZEROUPPER
 	RET
 
 l2:
+	MOVQ 16(AX), SI
+	MOVQ 32(AX), DI
+	CMPQ 8(AX), $0x08
+	JNE  l6
+	MOVQ $0x00000000, R8
+	MOVQ (AX), R9
+
+l7:
+	PREFETCHT0  2048(SI)(R8*2)
+	VPMOVZXWD   (SI)(R8*2), Y2
+	VPSLLD      $0x10, Y2, Y2
+	VSUBPS      (CX)(R8*4), Y2, Y2
+	VMOVUPS     (BX)(R8*4), Y3
+	VFMADD231PS (DX)(R8*4), Y2, Y3
+	VMAXPS      Y3, Y0, Y3
+	VMINPS      Y3, Y1, Y3
+	PREFETCHT0  2048(DI)(R8*2)
+
+	// VCVTNEPS2BF16 [3 2]
+	LONG      $0x287ef262
+	WORD      $0xd372
+	VMOVDQU16 X2, (DI)(R8*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	DECQ      R9
+	JNZ       l7
+	VZEROUPPER
+	RET
+
+l6:
 	MOVQ         8(AX), R8
 	MOVQ         8(AX), R8
 	ANDQ         $-8, R8
 	MOVQ         8(AX), R9
 	SUBQ         R8, R9
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R9, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
-	MOVQ         $0x00000000, R8
-	MOVQ         (AX), R9
-
-l4:
-	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Y1
-	VPSLLD      $0x10, Y1, Y1
-	VSUBPS      (CX)(R8*4), Y1, Y1
-	VMOVUPS     (BX)(R8*4), Y2
-	VFMADD231PS (DX)(R8*4), Y1, Y2
-	VMAXPS      Y2, Y0, Y1
-	PREFETCHT0  2048(DI)(R8*2)
-
-	// VCVTNEPS2BF16 [1 1]
-	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, K1, (DI)(R8*2)
-	ADDQ      24(AX), SI
-	ADDQ      40(AX), DI
-	DECQ      R9
-	JNZ       l4
-	VZEROUPPER
-	RET
-
-l1:
-	VBROADCASTSS 124(AX), Z0
-	MOVQ         80(AX), CX
-	MOVQ         CX, DX
-	ADDQ         88(AX), DX
-	MOVQ         DX, BX
-	ADDQ         88(AX), BX
-	MOVQ         16(AX), SI
-	MOVQ         32(AX), DI
-	CMPQ         8(AX), $0x10
-	JNE          l5
-	MOVQ         $0x00000000, R8
-	MOVQ         (AX), R9
-
-l6:
-	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Z1
-	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R8*4), Z1, Z1
-	VMOVUPS     (BX)(R8*4), Z2
-	VFMADD231PS (DX)(R8*4), Z1, Z2
-	VMAXPS      Z2, Z0, Z1
-	PREFETCHT0  2048(DI)(R8*2)
-
-	// VCVTNEPS2BF16 [1 1]
-	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (DI)(R8*2)
-	ADDQ      24(AX), SI
-	ADDQ      40(AX), DI
-	DECQ      R9
-	JNZ       l6
-	VZEROUPPER
-	RET
-
-l5:
-	MOVQ         8(AX), R8
-	MOVQ         8(AX), R9
-	ANDQ         $-16, R9
-	MOVQ         8(AX), R10
-	SUBQ         R9, R10
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R10, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
-	CMPQ         R9, $0x00
-	JNE          l7
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R9, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R8
 	MOVQ         (AX), R9
 
 l8:
 	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Z1
-	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R8*4), Z1, Z1
-	VMOVUPS     (BX)(R8*4), Z2
-	VFMADD231PS (DX)(R8*4), Z1, Z2
-	VMAXPS      Z2, Z0, Z1
+	VPMOVZXWD   (SI)(R8*2), Y2
+	VPSLLD      $0x10, Y2, Y2
+	VSUBPS      (CX)(R8*4), Y2, Y2
+	VMOVUPS     (BX)(R8*4), Y3
+	VFMADD231PS (DX)(R8*4), Y2, Y3
+	VMAXPS      Y3, Y0, Y3
+	VMINPS      Y3, Y1, Y3
 	PREFETCHT0  2048(DI)(R8*2)
 
-	// VCVTNEPS2BF16 [1 1]
-	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (DI)(R8*2)
+	// VCVTNEPS2BF16 [3 2]
+	LONG      $0x287ef262
+	WORD      $0xd372
+	VMOVDQU16 X2, K1, (DI)(R8*2)
 	ADDQ      24(AX), SI
 	ADDQ      40(AX), DI
 	DECQ      R9
@@ -12368,54 +12875,272 @@ l8:
 	VZEROUPPER
 	RET
 
-l7:
-	MOVQ (AX), R10
-
-l9:
-	MOVQ $0x00000000, R11
-	CMPQ R11, R9
-	JGE  l10
+l1:
+	VBROADCASTSS 124(AX), Z0
+	VBROADCASTSS 128(AX), Z1
+	MOVQ         80(AX), CX
+	MOVQ         CX, DX
+	ADDQ         88(AX), DX
+	MOVQ         DX, BX
+	ADDQ         88(AX), BX
+	TESTQ        $0x00000002, 112(AX)
+	JZ           l9
+	MOVQ         16(AX), SI
+	MOVQ         32(AX), DI
+	MOVQ         48(AX), R8
+	CMPQ         8(AX), $0x10
+	JNE          l10
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
 
 l11:
-	PREFETCHT0  2048(SI)(R11*2)
-	VPMOVZXWD   (SI)(R11*2), Z1
-	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
-	VMAXPS      Z2, Z0, Z1
-	PREFETCHT0  2048(DI)(R11*2)
+	PREFETCHT0  2048(SI)(R9*2)
+	VPMOVZXWD   (SI)(R9*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R9*4), Z2, Z2
+	VMOVUPS     (BX)(R9*4), Z3
+	VFMADD231PS (DX)(R9*4), Z2, Z3
+	PREFETCHT0  2048(R8)(R9*2)
+	VPMOVZXWD   (R8)(R9*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VADDPS      Z2, Z3, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	PREFETCHT0  2048(DI)(R9*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (DI)(R11*2)
-	ADDQ      $0x10, R11
-	CMPQ      R11, R9
-	JL        l11
+	WORD      $0xd272
+	VMOVDQU16 Y2, (DI)(R9*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	ADDQ      56(AX), R8
+	DECQ      R10
+	JNZ       l11
+	VZEROUPPER
+	RET
 
 l10:
-	CMPQ        R11, R8
-	JGE         l12
-	PREFETCHT0  2048(SI)(R11*2)
-	VPMOVZXWD   (SI)(R11*2), Z1
-	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
-	VMAXPS      Z2, Z0, Z1
-	PREFETCHT0  2048(DI)(R11*2)
+	MOVQ         8(AX), R9
+	MOVQ         8(AX), R10
+	ANDQ         $-16, R10
+	MOVQ         8(AX), R11
+	SUBQ         R10, R11
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R11, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
+	CMPQ         R10, $0x00
+	JNE          l12
+	MOVQ         $0x00000000, R9
+	MOVQ         (AX), R10
 
-	// VCVTNEPS2BF16 [1 1]
+l13:
+	PREFETCHT0  2048(SI)(R9*2)
+	VPMOVZXWD   (SI)(R9*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R9*4), Z2, Z2
+	VMOVUPS     (BX)(R9*4), Z3
+	VFMADD231PS (DX)(R9*4), Z2, Z3
+	PREFETCHT0  2048(R8)(R9*2)
+	VPMOVZXWD   (R8)(R9*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VADDPS      Z2, Z3, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	PREFETCHT0  2048(DI)(R9*2)
+
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (DI)(R11*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (DI)(R9*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	ADDQ      56(AX), R8
+	DECQ      R10
+	JNZ       l13
+	VZEROUPPER
+	RET
 
 l12:
+	MOVQ (AX), R11
+
+l14:
+	MOVQ $0x00000000, R12
+	CMPQ R12, R10
+	JGE  l15
+
+l16:
+	PREFETCHT0  2048(SI)(R12*2)
+	VPMOVZXWD   (SI)(R12*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R12*4), Z2, Z2
+	VMOVUPS     (BX)(R12*4), Z3
+	VFMADD231PS (DX)(R12*4), Z2, Z3
+	PREFETCHT0  2048(R8)(R12*2)
+	VPMOVZXWD   (R8)(R12*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VADDPS      Z2, Z3, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	PREFETCHT0  2048(DI)(R12*2)
+
+	// VCVTNEPS2BF16 [2 2]
+	LONG      $0x487ef262
+	WORD      $0xd272
+	VMOVDQU16 Y2, (DI)(R12*2)
+	ADDQ      $0x10, R12
+	CMPQ      R12, R10
+	JL        l16
+
+l15:
+	CMPQ        R12, R9
+	JGE         l17
+	PREFETCHT0  2048(SI)(R12*2)
+	VPMOVZXWD   (SI)(R12*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R12*4), Z2, Z2
+	VMOVUPS     (BX)(R12*4), Z3
+	VFMADD231PS (DX)(R12*4), Z2, Z3
+	PREFETCHT0  2048(R8)(R12*2)
+	VPMOVZXWD   (R8)(R12*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VADDPS      Z2, Z3, Z2
+	VMAXPS      Z2, Z0, Z2
+	VMINPS      Z2, Z1, Z2
+	PREFETCHT0  2048(DI)(R12*2)
+
+	// VCVTNEPS2BF16 [2 2]
+	LONG      $0x487ef262
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (DI)(R12*2)
+
+l17:
+	ADDQ 24(AX), SI
+	ADDQ 40(AX), DI
+	ADDQ 56(AX), R8
+	DECQ R11
+	JNZ  l14
+	VZEROUPPER
+	RET
+
+l9:
+	MOVQ 16(AX), SI
+	MOVQ 32(AX), DI
+	CMPQ 8(AX), $0x10
+	JNE  l18
+	MOVQ $0x00000000, R8
+	MOVQ (AX), R9
+
+l19:
+	PREFETCHT0  2048(SI)(R8*2)
+	VPMOVZXWD   (SI)(R8*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R8*4), Z2, Z2
+	VMOVUPS     (BX)(R8*4), Z3
+	VFMADD231PS (DX)(R8*4), Z2, Z3
+	VMAXPS      Z3, Z0, Z3
+	VMINPS      Z3, Z1, Z3
+	PREFETCHT0  2048(DI)(R8*2)
+
+	// VCVTNEPS2BF16 [3 2]
+	LONG      $0x487ef262
+	WORD      $0xd372
+	VMOVDQU16 Y2, (DI)(R8*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	DECQ      R9
+	JNZ       l19
+	VZEROUPPER
+	RET
+
+l18:
+	MOVQ         8(AX), R8
+	MOVQ         8(AX), R9
+	ANDQ         $-16, R9
+	MOVQ         8(AX), R10
+	SUBQ         R9, R10
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R10, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
+	CMPQ         R9, $0x00
+	JNE          l20
+	MOVQ         $0x00000000, R8
+	MOVQ         (AX), R9
+
+l21:
+	PREFETCHT0  2048(SI)(R8*2)
+	VPMOVZXWD   (SI)(R8*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R8*4), Z2, Z2
+	VMOVUPS     (BX)(R8*4), Z3
+	VFMADD231PS (DX)(R8*4), Z2, Z3
+	VMAXPS      Z3, Z0, Z3
+	VMINPS      Z3, Z1, Z3
+	PREFETCHT0  2048(DI)(R8*2)
+
+	// VCVTNEPS2BF16 [3 2]
+	LONG      $0x487ef262
+	WORD      $0xd372
+	VMOVDQU16 Y2, K1, (DI)(R8*2)
+	ADDQ      24(AX), SI
+	ADDQ      40(AX), DI
+	DECQ      R9
+	JNZ       l21
+	VZEROUPPER
+	RET
+
+l20:
+	MOVQ (AX), R10
+
+l22:
+	MOVQ $0x00000000, R11
+	CMPQ R11, R9
+	JGE  l23
+
+l24:
+	PREFETCHT0  2048(SI)(R11*2)
+	VPMOVZXWD   (SI)(R11*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R11*4), Z2, Z2
+	VMOVUPS     (BX)(R11*4), Z3
+	VFMADD231PS (DX)(R11*4), Z2, Z3
+	VMAXPS      Z3, Z0, Z3
+	VMINPS      Z3, Z1, Z3
+	PREFETCHT0  2048(DI)(R11*2)
+
+	// VCVTNEPS2BF16 [3 2]
+	LONG      $0x487ef262
+	WORD      $0xd372
+	VMOVDQU16 Y2, (DI)(R11*2)
+	ADDQ      $0x10, R11
+	CMPQ      R11, R9
+	JL        l24
+
+l23:
+	CMPQ        R11, R8
+	JGE         l25
+	PREFETCHT0  2048(SI)(R11*2)
+	VPMOVZXWD   (SI)(R11*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R11*4), Z2, Z2
+	VMOVUPS     (BX)(R11*4), Z3
+	VFMADD231PS (DX)(R11*4), Z2, Z3
+	VMAXPS      Z3, Z0, Z3
+	VMINPS      Z3, Z1, Z3
+	PREFETCHT0  2048(DI)(R11*2)
+
+	// VCVTNEPS2BF16 [3 2]
+	LONG      $0x487ef262
+	WORD      $0xd372
+	VMOVDQU16 Y2, K1, (DI)(R11*2)
+
+l25:
 	ADDQ 24(AX), SI
 	ADDQ 40(AX), DI
 	DECQ R10
-	JNZ  l9
+	JNZ  l22
 	VZEROUPPER
 	RET
 
@@ -12426,6 +13151,7 @@ TEXT ·rowsNormGradBF16AVX512(SB), $0-8
 	CMPQ         8(AX), $0x08
 	JG           l1
 	VBROADCASTSS 124(AX), Y0
+	VBROADCASTSS 128(AX), Y1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -12445,26 +13171,28 @@ TEXT ·rowsNormGradBF16AVX512(SB), $0-8
 
 l3:
 	PREFETCHT0  2048(R8)(R11*2)
-	VPMOVZXWD   (R8)(R11*2), Y1
-	VPSLLD      $0x10, Y1, Y1
-	VSUBPS      (CX)(R11*4), Y1, Y1
-	VMOVUPS     (BX)(R11*4), Y2
-	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VPMOVZXWD   (R8)(R11*2), Y2
+	VPSLLD      $0x10, Y2, Y2
+	VSUBPS      (CX)(R11*4), Y2, Y2
+	VMOVUPS     (BX)(R11*4), Y3
+	VFMADD231PS (DX)(R11*4), Y2, Y3
 	PREFETCHT0  2048(R10)(R11*2)
-	VPMOVZXWD   (R10)(R11*2), Y3
-	VPSLLD      $0x10, Y3, Y3
-	VCMPPS      $0x16, Y0, Y2, K1
-	VMOVAPS.Z   Y3, K1, Y3
-	VMOVUPS     (DI)(R11*4), Y2
-	VFMADD231PS (SI)(R11*4), Y1, Y2
-	VMOVUPS     Y2, Y1
-	VFMADD231PS (DX)(R11*4), Y3, Y1
+	VPMOVZXWD   (R10)(R11*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VCMPPS      $0x16, Y0, Y3, K1
+	VMOVAPS.Z   Y4, K1, Y4
+	VCMPPS      $0x19, Y1, Y3, K1
+	VMOVAPS.Z   Y4, K1, Y4
+	VMOVUPS     (DI)(R11*4), Y3
+	VFMADD231PS (SI)(R11*4), Y2, Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS (DX)(R11*4), Y4, Y2
 	PREFETCHT0  2048(R9)(R11*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, (R9)(R11*2)
+	WORD      $0xd272
+	VMOVDQU16 X2, (R9)(R11*2)
 	ADDQ      24(AX), R8
 	ADDQ      40(AX), R9
 	ADDQ      56(AX), R10
@@ -12479,35 +13207,37 @@ l2:
 	ANDQ         $-8, R11
 	MOVQ         8(AX), R12
 	SUBQ         R11, R12
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R12, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R12, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R11
 	MOVQ         (AX), R12
 
 l4:
 	PREFETCHT0  2048(R8)(R11*2)
-	VPMOVZXWD   (R8)(R11*2), Y1
-	VPSLLD      $0x10, Y1, Y1
-	VSUBPS      (CX)(R11*4), Y1, Y1
-	VMOVUPS     (BX)(R11*4), Y2
-	VFMADD231PS (DX)(R11*4), Y1, Y2
+	VPMOVZXWD   (R8)(R11*2), Y2
+	VPSLLD      $0x10, Y2, Y2
+	VSUBPS      (CX)(R11*4), Y2, Y2
+	VMOVUPS     (BX)(R11*4), Y3
+	VFMADD231PS (DX)(R11*4), Y2, Y3
 	PREFETCHT0  2048(R10)(R11*2)
-	VPMOVZXWD   (R10)(R11*2), Y3
-	VPSLLD      $0x10, Y3, Y3
-	VCMPPS      $0x16, Y0, Y2, K2
-	VMOVAPS.Z   Y3, K2, Y3
-	VMOVUPS     (DI)(R11*4), Y2
-	VFMADD231PS (SI)(R11*4), Y1, Y2
-	VMOVUPS     Y2, Y1
-	VFMADD231PS (DX)(R11*4), Y3, Y1
+	VPMOVZXWD   (R10)(R11*2), Y4
+	VPSLLD      $0x10, Y4, Y4
+	VCMPPS      $0x16, Y0, Y3, K2
+	VMOVAPS.Z   Y4, K2, Y4
+	VCMPPS      $0x19, Y1, Y3, K2
+	VMOVAPS.Z   Y4, K2, Y4
+	VMOVUPS     (DI)(R11*4), Y3
+	VFMADD231PS (SI)(R11*4), Y2, Y3
+	VMOVUPS     Y3, Y2
+	VFMADD231PS (DX)(R11*4), Y4, Y2
 	PREFETCHT0  2048(R9)(R11*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x287ef262
-	WORD      $0xc972
-	VMOVDQU16 X1, K1, (R9)(R11*2)
+	WORD      $0xd272
+	VMOVDQU16 X2, K1, (R9)(R11*2)
 	ADDQ      24(AX), R8
 	ADDQ      40(AX), R9
 	ADDQ      56(AX), R10
@@ -12518,6 +13248,7 @@ l4:
 
 l1:
 	VBROADCASTSS 124(AX), Z0
+	VBROADCASTSS 128(AX), Z1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -12537,26 +13268,28 @@ l1:
 
 l6:
 	PREFETCHT0  2048(R8)(R11*2)
-	VPMOVZXWD   (R8)(R11*2), Z1
-	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VPMOVZXWD   (R8)(R11*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R11*4), Z2, Z2
+	VMOVUPS     (BX)(R11*4), Z3
+	VFMADD231PS (DX)(R11*4), Z2, Z3
 	PREFETCHT0  2048(R10)(R11*2)
-	VPMOVZXWD   (R10)(R11*2), Z3
-	VPSLLD      $0x10, Z3, Z3
-	VCMPPS      $0x16, Z0, Z2, K1
-	VMOVAPS.Z   Z3, K1, Z3
-	VMOVUPS     (DI)(R11*4), Z2
-	VFMADD231PS (SI)(R11*4), Z1, Z2
-	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R11*4), Z3, Z1
+	VPMOVZXWD   (R10)(R11*2), Z4
+	VPSLLD      $0x10, Z4, Z4
+	VCMPPS      $0x16, Z0, Z3, K1
+	VMOVAPS.Z   Z4, K1, Z4
+	VCMPPS      $0x19, Z1, Z3, K1
+	VMOVAPS.Z   Z4, K1, Z4
+	VMOVUPS     (DI)(R11*4), Z3
+	VFMADD231PS (SI)(R11*4), Z2, Z3
+	VMOVUPS     Z3, Z2
+	VFMADD231PS (DX)(R11*4), Z4, Z2
 	PREFETCHT0  2048(R9)(R11*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (R9)(R11*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, (R9)(R11*2)
 	ADDQ      24(AX), R8
 	ADDQ      40(AX), R9
 	ADDQ      56(AX), R10
@@ -12571,10 +13304,10 @@ l5:
 	ANDQ         $-16, R12
 	MOVQ         8(AX), R13
 	SUBQ         R12, R13
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R13, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R13, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	CMPQ         R12, $0x00
 	JNE          l7
 	MOVQ         $0x00000000, R11
@@ -12582,26 +13315,28 @@ l5:
 
 l8:
 	PREFETCHT0  2048(R8)(R11*2)
-	VPMOVZXWD   (R8)(R11*2), Z1
-	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R11*4), Z1, Z1
-	VMOVUPS     (BX)(R11*4), Z2
-	VFMADD231PS (DX)(R11*4), Z1, Z2
+	VPMOVZXWD   (R8)(R11*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R11*4), Z2, Z2
+	VMOVUPS     (BX)(R11*4), Z3
+	VFMADD231PS (DX)(R11*4), Z2, Z3
 	PREFETCHT0  2048(R10)(R11*2)
-	VPMOVZXWD   (R10)(R11*2), Z3
-	VPSLLD      $0x10, Z3, Z3
-	VCMPPS      $0x16, Z0, Z2, K2
-	VMOVAPS.Z   Z3, K2, Z3
-	VMOVUPS     (DI)(R11*4), Z2
-	VFMADD231PS (SI)(R11*4), Z1, Z2
-	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R11*4), Z3, Z1
+	VPMOVZXWD   (R10)(R11*2), Z4
+	VPSLLD      $0x10, Z4, Z4
+	VCMPPS      $0x16, Z0, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VCMPPS      $0x19, Z1, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VMOVUPS     (DI)(R11*4), Z3
+	VFMADD231PS (SI)(R11*4), Z2, Z3
+	VMOVUPS     Z3, Z2
+	VFMADD231PS (DX)(R11*4), Z4, Z2
 	PREFETCHT0  2048(R9)(R11*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (R9)(R11*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (R9)(R11*2)
 	ADDQ      24(AX), R8
 	ADDQ      40(AX), R9
 	ADDQ      56(AX), R10
@@ -12620,26 +13355,28 @@ l9:
 
 l11:
 	PREFETCHT0  2048(R8)(R14*2)
-	VPMOVZXWD   (R8)(R14*2), Z1
-	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R14*4), Z1, Z1
-	VMOVUPS     (BX)(R14*4), Z2
-	VFMADD231PS (DX)(R14*4), Z1, Z2
+	VPMOVZXWD   (R8)(R14*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R14*4), Z2, Z2
+	VMOVUPS     (BX)(R14*4), Z3
+	VFMADD231PS (DX)(R14*4), Z2, Z3
 	PREFETCHT0  2048(R10)(R14*2)
-	VPMOVZXWD   (R10)(R14*2), Z3
-	VPSLLD      $0x10, Z3, Z3
-	VCMPPS      $0x16, Z0, Z2, K2
-	VMOVAPS.Z   Z3, K2, Z3
-	VMOVUPS     (DI)(R14*4), Z2
-	VFMADD231PS (SI)(R14*4), Z1, Z2
-	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R14*4), Z3, Z1
+	VPMOVZXWD   (R10)(R14*2), Z4
+	VPSLLD      $0x10, Z4, Z4
+	VCMPPS      $0x16, Z0, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VCMPPS      $0x19, Z1, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VMOVUPS     (DI)(R14*4), Z3
+	VFMADD231PS (SI)(R14*4), Z2, Z3
+	VMOVUPS     Z3, Z2
+	VFMADD231PS (DX)(R14*4), Z4, Z2
 	PREFETCHT0  2048(R9)(R14*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, (R9)(R14*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, (R9)(R14*2)
 	ADDQ      $0x10, R14
 	CMPQ      R14, R12
 	JL        l11
@@ -12648,26 +13385,28 @@ l10:
 	CMPQ        R14, R11
 	JGE         l12
 	PREFETCHT0  2048(R8)(R14*2)
-	VPMOVZXWD   (R8)(R14*2), Z1
-	VPSLLD      $0x10, Z1, Z1
-	VSUBPS      (CX)(R14*4), Z1, Z1
-	VMOVUPS     (BX)(R14*4), Z2
-	VFMADD231PS (DX)(R14*4), Z1, Z2
+	VPMOVZXWD   (R8)(R14*2), Z2
+	VPSLLD      $0x10, Z2, Z2
+	VSUBPS      (CX)(R14*4), Z2, Z2
+	VMOVUPS     (BX)(R14*4), Z3
+	VFMADD231PS (DX)(R14*4), Z2, Z3
 	PREFETCHT0  2048(R10)(R14*2)
-	VPMOVZXWD   (R10)(R14*2), Z3
-	VPSLLD      $0x10, Z3, Z3
-	VCMPPS      $0x16, Z0, Z2, K2
-	VMOVAPS.Z   Z3, K2, Z3
-	VMOVUPS     (DI)(R14*4), Z2
-	VFMADD231PS (SI)(R14*4), Z1, Z2
-	VMOVUPS     Z2, Z1
-	VFMADD231PS (DX)(R14*4), Z3, Z1
+	VPMOVZXWD   (R10)(R14*2), Z4
+	VPSLLD      $0x10, Z4, Z4
+	VCMPPS      $0x16, Z0, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VCMPPS      $0x19, Z1, Z3, K2
+	VMOVAPS.Z   Z4, K2, Z4
+	VMOVUPS     (DI)(R14*4), Z3
+	VFMADD231PS (SI)(R14*4), Z2, Z3
+	VMOVUPS     Z3, Z2
+	VFMADD231PS (DX)(R14*4), Z4, Z2
 	PREFETCHT0  2048(R9)(R14*2)
 
-	// VCVTNEPS2BF16 [1 1]
+	// VCVTNEPS2BF16 [2 2]
 	LONG      $0x487ef262
-	WORD      $0xc972
-	VMOVDQU16 Y1, K1, (R9)(R14*2)
+	WORD      $0xd272
+	VMOVDQU16 Y2, K1, (R9)(R14*2)
 
 l12:
 	ADDQ 24(AX), R8
@@ -12968,6 +13707,7 @@ TEXT ·rowsNormGradSumsBF16AVX512(SB), $0-8
 	CMPQ         8(AX), $0x08
 	JG           l1
 	VBROADCASTSS 124(AX), Y0
+	VBROADCASTSS 128(AX), Y1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -12978,10 +13718,10 @@ TEXT ·rowsNormGradSumsBF16AVX512(SB), $0-8
 	ANDQ         $-8, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table14<>+0(SB), Y1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Y2
-	VPCMPGTD     Y1, Y2, K1
+	VMOVUPS      table14<>+0(SB), Y2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     Y2, Y3, K1
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, DI
 	JGE          l2
@@ -12989,43 +13729,47 @@ TEXT ·rowsNormGradSumsBF16AVX512(SB), $0-8
 l3:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
-	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
 	MOVQ   $0x00000001, R11
 	CMPQ   R11, (AX)
 	JGE    l4
 
 l5:
 	PREFETCHT0  2048(R9)(R8*2)
-	VPMOVZXWD   (R9)(R8*2), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (R9)(R8*2), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(R10)(R8*2)
-	VPMOVZXWD   (R10)(R8*2), Y7
-	VPSLLD      $0x10, Y7, Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VPMOVZXWD   (R10)(R8*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	PREFETCHT0  2048(R9)(R8*2)
-	VPMOVZXWD   (R9)(R8*2), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (R9)(R8*2), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(R10)(R8*2)
-	VPMOVZXWD   (R10)(R8*2), Y7
-	VPSLLD      $0x10, Y7, Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y3, Y3
-	VFMADD231PS Y7, Y5, Y4
+	VPMOVZXWD   (R10)(R8*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y4, Y4
+	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	ADDQ        $0x02, R11
@@ -13036,40 +13780,42 @@ l4:
 	TESTQ       $0x00000001, (AX)
 	JZ          l6
 	PREFETCHT0  2048(R9)(R8*2)
-	VPMOVZXWD   (R9)(R8*2), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (R9)(R8*2), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(R10)(R8*2)
-	VPMOVZXWD   (R10)(R8*2), Y7
-	VPSLLD      $0x10, Y7, Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VPMOVZXWD   (R10)(R8*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 
 l6:
 	MOVQ          96(AX), R9
-	VADDPS        Y3, Y1, Y1
-	VEXTRACTF32X4 $0x01, Y1, X3
-	VCVTPS2PD     X1, Y1
-	VADDPD        (R9)(R8*8), Y1, Y1
-	VMOVUPD       Y1, (R9)(R8*8)
-	VCVTPS2PD     X3, Y1
-	VADDPD        32(R9)(R8*8), Y1, Y1
-	VMOVUPD       Y1, 32(R9)(R8*8)
+	VADDPS        Y4, Y2, Y2
+	VEXTRACTF32X4 $0x01, Y2, X4
+	VCVTPS2PD     X2, Y2
+	VADDPD        (R9)(R8*8), Y2, Y2
+	VMOVUPD       Y2, (R9)(R8*8)
+	VCVTPS2PD     X4, Y2
+	VADDPD        32(R9)(R8*8), Y2, Y2
+	VMOVUPD       Y2, 32(R9)(R8*8)
 	ADDQ          104(AX), R9
-	VADDPS        Y4, Y2, Y1
-	VEXTRACTF32X4 $0x01, Y1, X2
-	VCVTPS2PD     X1, Y1
-	VADDPD        (R9)(R8*8), Y1, Y1
-	VMOVUPD       Y1, (R9)(R8*8)
-	VCVTPS2PD     X2, Y1
-	VADDPD        32(R9)(R8*8), Y1, Y1
-	VMOVUPD       Y1, 32(R9)(R8*8)
+	VADDPS        Y5, Y3, Y2
+	VEXTRACTF32X4 $0x01, Y2, X3
+	VCVTPS2PD     X2, Y2
+	VADDPD        (R9)(R8*8), Y2, Y2
+	VMOVUPD       Y2, (R9)(R8*8)
+	VCVTPS2PD     X3, Y2
+	VADDPD        32(R9)(R8*8), Y2, Y2
+	VMOVUPD       Y2, 32(R9)(R8*8)
 	ADDQ          104(AX), R9
 	ADDQ          $0x08, R8
 	CMPQ          R8, DI
@@ -13080,43 +13826,47 @@ l2:
 	JGE    l7
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
-	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
 	MOVQ   $0x00000001, R9
 	CMPQ   R9, (AX)
 	JGE    l8
 
 l9:
 	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (SI)(R8*2), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(DI)(R8*2)
-	VPMOVZXWD   (DI)(R8*2), Y7
-	VPSLLD      $0x10, Y7, Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VPMOVZXWD   (DI)(R8*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (SI)(R8*2), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(DI)(R8*2)
-	VPMOVZXWD   (DI)(R8*2), Y7
-	VPSLLD      $0x10, Y7, Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y3, Y3
-	VFMADD231PS Y7, Y5, Y4
+	VPMOVZXWD   (DI)(R8*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y4, Y4
+	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	ADDQ        $0x02, R9
@@ -13127,24 +13877,26 @@ l8:
 	TESTQ       $0x00000001, (AX)
 	JZ          l10
 	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Y5
-	VPSLLD      $0x10, Y5, Y5
-	VSUBPS      (CX)(R8*4), Y5, Y5
-	VMOVUPS     (BX)(R8*4), Y6
-	VFMADD231PS (DX)(R8*4), Y5, Y6
+	VPMOVZXWD   (SI)(R8*2), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VSUBPS      (CX)(R8*4), Y6, Y6
+	VMOVUPS     (BX)(R8*4), Y7
+	VFMADD231PS (DX)(R8*4), Y6, Y7
 	PREFETCHT0  2048(DI)(R8*2)
-	VPMOVZXWD   (DI)(R8*2), Y7
-	VPSLLD      $0x10, Y7, Y7
-	VCMPPS      $0x16, Y0, Y6, K1
-	VMOVAPS.Z   Y7, K1, Y7
-	VADDPS      Y7, Y1, Y1
-	VFMADD231PS Y7, Y5, Y2
+	VPMOVZXWD   (DI)(R8*2), Y8
+	VPSLLD      $0x10, Y8, Y8
+	VCMPPS      $0x16, Y0, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VCMPPS      $0x19, Y1, Y7, K1
+	VMOVAPS.Z   Y8, K1, Y8
+	VADDPS      Y8, Y2, Y2
+	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 
 l10:
 	MOVQ          96(AX), CX
-	VADDPS        Y3, Y1, Y0
+	VADDPS        Y4, Y2, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VCVTPS2PD     X0, Y0
 	VADDPD        (CX)(R8*8), Y0, Y0
@@ -13153,7 +13905,7 @@ l10:
 	VADDPD        32(CX)(R8*8), Y0, Y0
 	VMOVUPD       Y0, 32(CX)(R8*8)
 	ADDQ          104(AX), CX
-	VADDPS        Y4, Y2, Y0
+	VADDPS        Y5, Y3, Y0
 	VEXTRACTF32X4 $0x01, Y0, X1
 	VCVTPS2PD     X0, Y0
 	VADDPD        (CX)(R8*8), Y0, Y0
@@ -13169,6 +13921,7 @@ l7:
 
 l1:
 	VBROADCASTSS 124(AX), Z0
+	VBROADCASTSS 128(AX), Z1
 	MOVQ         80(AX), CX
 	MOVQ         CX, DX
 	ADDQ         88(AX), DX
@@ -13179,10 +13932,10 @@ l1:
 	ANDQ         $-16, DI
 	MOVQ         8(AX), R8
 	SUBQ         DI, R8
-	VMOVUPS      table15<>+0(SB), Z1
-	VMOVQ        R8, X2
-	VPBROADCASTD X2, Z2
-	VPCMPGTD     Z1, Z2, K1
+	VMOVUPS      table15<>+0(SB), Z2
+	VMOVQ        R8, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     Z2, Z3, K1
 	MOVQ         $0x00000000, R8
 	CMPQ         R8, DI
 	JGE          l11
@@ -13190,43 +13943,47 @@ l1:
 l12:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
-	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
 	MOVQ   $0x00000001, R11
 	CMPQ   R11, (AX)
 	JGE    l13
 
 l14:
 	PREFETCHT0  2048(R9)(R8*2)
-	VPMOVZXWD   (R9)(R8*2), Z5
-	VPSLLD      $0x10, Z5, Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VPMOVZXWD   (R9)(R8*2), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(R10)(R8*2)
-	VPMOVZXWD   (R10)(R8*2), Z7
-	VPSLLD      $0x10, Z7, Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z1, Z1
-	VFMADD231PS Z7, Z5, Z2
+	VPMOVZXWD   (R10)(R8*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z2, Z2
+	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	PREFETCHT0  2048(R9)(R8*2)
-	VPMOVZXWD   (R9)(R8*2), Z5
-	VPSLLD      $0x10, Z5, Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VPMOVZXWD   (R9)(R8*2), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(R10)(R8*2)
-	VPMOVZXWD   (R10)(R8*2), Z7
-	VPSLLD      $0x10, Z7, Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z3, Z3
-	VFMADD231PS Z7, Z5, Z4
+	VPMOVZXWD   (R10)(R8*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z4, Z4
+	VFMADD231PS Z8, Z6, Z5
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 	ADDQ        $0x02, R11
@@ -13237,40 +13994,42 @@ l13:
 	TESTQ       $0x00000001, (AX)
 	JZ          l15
 	PREFETCHT0  2048(R9)(R8*2)
-	VPMOVZXWD   (R9)(R8*2), Z5
-	VPSLLD      $0x10, Z5, Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VPMOVZXWD   (R9)(R8*2), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(R10)(R8*2)
-	VPMOVZXWD   (R10)(R8*2), Z7
-	VPSLLD      $0x10, Z7, Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z1, Z1
-	VFMADD231PS Z7, Z5, Z2
+	VPMOVZXWD   (R10)(R8*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z2, Z2
+	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), R9
 	ADDQ        56(AX), R10
 
 l15:
 	MOVQ          96(AX), R9
-	VADDPS        Z3, Z1, Z1
-	VEXTRACTF64X4 $0x01, Z1, Y3
-	VCVTPS2PD     Y1, Z1
-	VADDPD        (R9)(R8*8), Z1, Z1
-	VMOVUPD       Z1, (R9)(R8*8)
-	VCVTPS2PD     Y3, Z1
-	VADDPD        64(R9)(R8*8), Z1, Z1
-	VMOVUPD       Z1, 64(R9)(R8*8)
+	VADDPS        Z4, Z2, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y4
+	VCVTPS2PD     Y2, Z2
+	VADDPD        (R9)(R8*8), Z2, Z2
+	VMOVUPD       Z2, (R9)(R8*8)
+	VCVTPS2PD     Y4, Z2
+	VADDPD        64(R9)(R8*8), Z2, Z2
+	VMOVUPD       Z2, 64(R9)(R8*8)
 	ADDQ          104(AX), R9
-	VADDPS        Z4, Z2, Z1
-	VEXTRACTF64X4 $0x01, Z1, Y2
-	VCVTPS2PD     Y1, Z1
-	VADDPD        (R9)(R8*8), Z1, Z1
-	VMOVUPD       Z1, (R9)(R8*8)
-	VCVTPS2PD     Y2, Z1
-	VADDPD        64(R9)(R8*8), Z1, Z1
-	VMOVUPD       Z1, 64(R9)(R8*8)
+	VADDPS        Z5, Z3, Z2
+	VEXTRACTF64X4 $0x01, Z2, Y3
+	VCVTPS2PD     Y2, Z2
+	VADDPD        (R9)(R8*8), Z2, Z2
+	VMOVUPD       Z2, (R9)(R8*8)
+	VCVTPS2PD     Y3, Z2
+	VADDPD        64(R9)(R8*8), Z2, Z2
+	VMOVUPD       Z2, 64(R9)(R8*8)
 	ADDQ          104(AX), R9
 	ADDQ          $0x10, R8
 	CMPQ          R8, DI
@@ -13281,43 +14040,47 @@ l11:
 	JGE    l16
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
-	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
 	MOVQ   $0x00000001, R9
 	CMPQ   R9, (AX)
 	JGE    l17
 
 l18:
 	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Z5
-	VPSLLD      $0x10, Z5, Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VPMOVZXWD   (SI)(R8*2), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(DI)(R8*2)
-	VPMOVZXWD   (DI)(R8*2), Z7
-	VPSLLD      $0x10, Z7, Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z1, Z1
-	VFMADD231PS Z7, Z5, Z2
+	VPMOVZXWD   (DI)(R8*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z2, Z2
+	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Z5
-	VPSLLD      $0x10, Z5, Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VPMOVZXWD   (SI)(R8*2), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(DI)(R8*2)
-	VPMOVZXWD   (DI)(R8*2), Z7
-	VPSLLD      $0x10, Z7, Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z3, Z3
-	VFMADD231PS Z7, Z5, Z4
+	VPMOVZXWD   (DI)(R8*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z4, Z4
+	VFMADD231PS Z8, Z6, Z5
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 	ADDQ        $0x02, R9
@@ -13328,24 +14091,26 @@ l17:
 	TESTQ       $0x00000001, (AX)
 	JZ          l19
 	PREFETCHT0  2048(SI)(R8*2)
-	VPMOVZXWD   (SI)(R8*2), Z5
-	VPSLLD      $0x10, Z5, Z5
-	VSUBPS      (CX)(R8*4), Z5, Z5
-	VMOVUPS     (BX)(R8*4), Z6
-	VFMADD231PS (DX)(R8*4), Z5, Z6
+	VPMOVZXWD   (SI)(R8*2), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VSUBPS      (CX)(R8*4), Z6, Z6
+	VMOVUPS     (BX)(R8*4), Z7
+	VFMADD231PS (DX)(R8*4), Z6, Z7
 	PREFETCHT0  2048(DI)(R8*2)
-	VPMOVZXWD   (DI)(R8*2), Z7
-	VPSLLD      $0x10, Z7, Z7
-	VCMPPS      $0x16, Z0, Z6, K1
-	VMOVAPS.Z   Z7, K1, Z7
-	VADDPS      Z7, Z1, Z1
-	VFMADD231PS Z7, Z5, Z2
+	VPMOVZXWD   (DI)(R8*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VCMPPS      $0x16, Z0, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VCMPPS      $0x19, Z1, Z7, K1
+	VMOVAPS.Z   Z8, K1, Z8
+	VADDPS      Z8, Z2, Z2
+	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), SI
 	ADDQ        56(AX), DI
 
 l19:
 	MOVQ          96(AX), CX
-	VADDPS        Z3, Z1, Z0
+	VADDPS        Z4, Z2, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VCVTPS2PD     Y0, Z0
 	VADDPD        (CX)(R8*8), Z0, Z0
@@ -13354,7 +14119,7 @@ l19:
 	VADDPD        64(CX)(R8*8), Z0, Z0
 	VMOVUPD       Z0, 64(CX)(R8*8)
 	ADDQ          104(AX), CX
-	VADDPS        Z4, Z2, Z0
+	VADDPS        Z5, Z3, Z0
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VCVTPS2PD     Y0, Z0
 	VADDPD        (CX)(R8*8), Z0, Z0
@@ -13875,7 +14640,7 @@ TEXT ·rowsRouteBF16AVX512(SB), $0-8
 	JG           l1
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Y0
-	VBROADCASTSS 128(AX), Y1
+	VBROADCASTSS 132(AX), Y1
 	MOVQ         16(AX), DX
 	MOVQ         32(AX), BX
 	MOVQ         48(AX), SI
@@ -13944,7 +14709,7 @@ l6:
 l1:
 	MOVQ         112(AX), CX
 	VBROADCASTSS 120(AX), Z0
-	VBROADCASTSS 128(AX), Z1
+	VBROADCASTSS 132(AX), Z1
 	MOVQ         16(AX), DX
 	MOVQ         32(AX), BX
 	MOVQ         48(AX), SI
