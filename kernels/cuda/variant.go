@@ -106,5 +106,5 @@ func lower(op kernels.Op) (variant, error) {
 	case *kernels.SquaredNorm:
 		return lowerSquaredNorm(op), nil
 	}
-	return variant{}, fmt.Errorf("no CUDA kernel for %T", op)
+	return lowerPairwise(op)
 }
