@@ -1,0 +1,209 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	errNotNumber = errors.New("is not a number: correct the cell")
+	errRange     = errors.New("is too large a number: correct the cell")
+	errAmbiguous = errors.New("may have a decimal mark or a thousands separator, and no other cell tells which: write it without thousands separators, or with a fourth decimal")
+	errOtherMark = errors.New("has another decimal mark than the numbers around it: use the same mark in all of them")
+)
+
+var missingWords = []string{"", "na", "n/a", "#n/a", "nan", "null", "<na>", "?", "-"}
+
+// Missing reports whether a cell stands for no value: it is empty, or NA, N/A,
+// #N/A, NaN, NULL, <NA>, ? or -, in any case.
+func Missing(cell string) bool {
+	return slices.Contains(missingWords, strings.ToLower(strings.TrimSpace(cell)))
+}
+
+func explain(cell string, err error) error {
+	switch {
+	case cell == "":
+		return errors.New("the value is missing: fill the cell, or remove the row")
+	case Missing(cell):
+		return fmt.Errorf("the value is missing (%q): fill the cell, or remove the row", cell)
+	}
+	return fmt.Errorf("%.40q %w", cell, err)
+}
+
+func isNumber(cell string) bool {
+	_, err := parseNumber(cell, 0)
+	return !errors.Is(err, errNotNumber)
+}
+
+var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
+// parseNumber reads a cell whose decimal mark is '.', ',' or, if 0, unknown.
+func parseNumber(cell string, mark byte) (float64, error) {
+	at, sign := 0, 1.0
+	if cell != "" && cell[0] == '-' {
+		at, sign = 1, -1
+	}
+	var whole int64
+	first := at
+	for ; at < len(cell) && cell[at]-'0' <= 9; at++ {
+		whole = 10*whole + int64(cell[at]-'0')
+	}
+	digits, decimals := at-first, 0
+	if at < len(cell) && cell[at] == mark && mark != 0 {
+		point := at
+		for at++; at < len(cell) && cell[at]-'0' <= 9; at++ {
+			whole = 10*whole + int64(cell[at]-'0')
+		}
+		decimals = at - point - 1
+		digits += decimals
+	}
+	switch {
+	case digits == 0:
+	case at == len(cell) && digits < len(powersOfTen):
+		// Both operands are exact, so the quotient is correctly rounded.
+		return sign * float64(whole) / powersOfTen[decimals], nil
+	case mark == '.' && (at == len(cell) || cell[at]|0x20 == 'e' && !strings.Contains(cell[at:], "_")):
+		if value, err := strconv.ParseFloat(cell, 64); err == nil {
+			return value, nil
+		}
+	}
+	return parseFormatted(cell, mark)
+}
+
+// formatted is a number as a spreadsheet shows it, taken apart.
+type formatted struct {
+	negative, percent bool
+	body              string // digits, with marks between them
+	exponent          string
+}
+
+const ornaments = " \u00a0\u202f$€£¥"
+
+func takeApart(cell string) (f formatted, ok bool) {
+	cell = strings.Trim(strings.TrimPrefix(cell, "'"), ornaments)
+	if len(cell) > 2 && cell[0] == '(' && cell[len(cell)-1] == ')' {
+		f.negative, cell = true, cell[1:len(cell)-1]
+	} else if rest, found := strings.CutPrefix(strings.Replace(cell, "−", "-", 1), "-"); found {
+		f.negative, cell = true, rest
+	} else {
+		cell = strings.TrimPrefix(cell, "+")
+	}
+	cell, f.percent = strings.CutSuffix(cell, "%")
+	f.body = strings.Trim(cell, ornaments)
+	if at := strings.IndexAny(f.body, "eE"); at >= 0 {
+		f.body, f.exponent = f.body[:at], f.body[at:]
+	}
+	return f, strings.ContainsAny(f.body, "0123456789") && strings.Trim(f.exponent[min(1, len(f.exponent)):], "+-0123456789") == ""
+}
+
+// plain returns the body as strconv reads it, if it is well formed under that mark.
+func (f formatted) plain(mark byte) (string, bool) {
+	whole, fraction, _ := strings.Cut(f.body, string(mark))
+	if !allDigits(whole) {
+		at := strings.IndexAny(whole, ".,' ’\u00a0\u202f")
+		if at < 1 || at > 3 || whole[0] == '0' || f.exponent != "" {
+			return "", false
+		}
+		groups := strings.Split(whole, string([]rune(whole[at:])[0]))
+		if slices.ContainsFunc(groups[1:], func(g string) bool { return len(g) != 3 }) {
+			return "", false
+		}
+		whole = strings.Join(groups, "")
+	}
+	return whole + "." + fraction, allDigits(whole) && allDigits(fraction)
+}
+
+func allDigits(s string) bool { return strings.Trim(s, "0123456789") == "" }
+
+// parseFormatted reads what is more than digits and a mark: thousands
+// separators, currency signs, percentages, (negatives), TRUE and FALSE.
+func parseFormatted(cell string, mark byte) (float64, error) {
+	f, ok := takeApart(cell)
+	switch {
+	case strings.EqualFold(cell, "true"):
+		return 1, nil
+	case strings.EqualFold(cell, "false"):
+		return 0, nil
+	case !ok:
+		return 0, errNotNumber
+	}
+	text, byPoint := f.plain('.')
+	other, byComma := f.plain(',')
+	switch {
+	case !byPoint && !byComma:
+		return 0, errNotNumber
+	case mark == '.' && !byPoint, mark == ',' && !byComma:
+		return 0, errOtherMark
+	case mark == 0 && byPoint && byComma && text != other:
+		return 0, errAmbiguous
+	case mark == ',' || !byPoint:
+		text = other
+	}
+	if f.percent {
+		text += "e-2"
+	}
+	value, err := strconv.ParseFloat(text+f.exponent, 64)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return 0, errRange
+	case err != nil:
+		return 0, errNotNumber
+	case f.negative:
+		return -value, nil
+	}
+	return value, nil
+}
+
+// markOf returns the decimal mark that a cell proves, or 0: 0,5 and 1.234,5
+// prove a comma, where 1,234 and 12 prove nothing.
+func markOf(cell string) byte {
+	if !strings.ContainsAny(cell, ".,") {
+		return 0
+	}
+	f, ok := takeApart(cell)
+	_, byPoint := f.plain('.')
+	_, byComma := f.plain(',')
+	switch {
+	case !ok || byPoint == byComma:
+		return 0
+	case byPoint:
+		return '.'
+	}
+	return ','
+}
+
+// findMarks gives each column the decimal mark that its first cells prove, or
+// else the one that the other columns agree on. A column without any comma has
+// a point, unless semicolons or other columns suggest a comma locale.
+func (t *Table) findMarks() {
+	const cellsSeen = 200_000
+	t.marks = make([]byte, t.width)
+	commas := make([]bool, t.width)
+	if t.separator != ',' || strings.Contains(t.text, `"`) {
+		var cells []string
+		for _, r := range t.rows[:min(len(t.rows), cellsSeen/t.width+1)] {
+			cells = t.cells(r, cells)
+			for field, mark := range t.marks {
+				if mark == 0 {
+					t.marks[field] = markOf(cells[field])
+					commas[field] = commas[field] || strings.Contains(cells[field], ",")
+				}
+			}
+		}
+	}
+	point, comma := slices.Contains(t.marks, '.'), slices.Contains(t.marks, ',')
+	for field, mark := range t.marks {
+		switch {
+		case mark != 0:
+		case t.Format == Workbook && !commas[field], point && !comma:
+			t.marks[field] = '.'
+		case comma && !point:
+			t.marks[field] = ','
+		case !commas[field] && t.separator != ';':
+			t.marks[field] = '.'
+		}
+	}
+}
