@@ -45,6 +45,29 @@ func TestKnownAnswers(t *testing.T) {
 	checkScores(t, labelling{Classes: 2}, [4]float64{})
 }
 
+// askPython gives a script its cases, and returns its answer, both as JSON.
+func askPython[T any](t *testing.T, script string, cases any) (want T) {
+	t.Helper()
+	python := os.Getenv("QUELL_PYTHON")
+	if python == "" {
+		t.Skip("set QUELL_PYTHON to a Python that has scikit-learn and scikit-image")
+	}
+	input, err := json.Marshal(cases)
+	if err != nil {
+		t.Fatal(err)
+	}
+	command := exec.CommandContext(t.Context(), python, "-c", script)
+	command.Stdin = bytes.NewReader(input)
+	output, err := command.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal(output, &want); err != nil {
+		t.Fatal(err)
+	}
+	return want
+}
+
 const scikitLearn = `
 import json, sys
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support as scores
@@ -54,10 +77,6 @@ print(json.dumps([
 ]))`
 
 func TestAgainstScikitLearn(t *testing.T) {
-	python := os.Getenv("QUELL_PYTHON")
-	if python == "" {
-		t.Skip("set QUELL_PYTHON to a Python that has scikit-learn")
-	}
 	random := rand.New(rand.NewPCG(1, 2))
 	cases := make([]labelling, 100)
 	for i := range cases {
@@ -69,20 +88,7 @@ func TestAgainstScikitLearn(t *testing.T) {
 		}
 		cases[i] = l
 	}
-	input, err := json.Marshal(cases)
-	if err != nil {
-		t.Fatal(err)
-	}
-	command := exec.CommandContext(t.Context(), python, "-c", scikitLearn)
-	command.Stdin = bytes.NewReader(input)
-	output, err := command.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var want [][4]float64
-	if err := json.Unmarshal(output, &want); err != nil {
-		t.Fatal(err)
-	}
+	want := askPython[[][4]float64](t, scikitLearn, cases)
 	for i, l := range cases {
 		checkScores(t, l, want[i])
 	}

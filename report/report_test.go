@@ -24,9 +24,9 @@ func Example() {
 	// Output:
 	// clean
 	//
-	// class  precision   recall       F1  images
-	// dot      100.00%   66.67%   80.00%       3
-	// dash      50.00%  100.00%   66.67%       1
+	// class  precision   recall       F1  support  95% interval of F1
+	// dot      100.00%   66.67%   80.00%        3  34.4–96.8
+	// dash      50.00%  100.00%   66.67%        1  17.3–95.0
 	//
 	// true \ predicted  dot  dash
 	// dot               2    1
@@ -49,7 +49,7 @@ func TestWideMatrixGivesWayToItsMistakes(t *testing.T) {
 	if err := report.Evaluation(&text, evaluation(confusion, classes...)); err != nil {
 		t.Fatal(err)
 	}
-	if words := strings.Join(strings.Fields(text.String()), " "); !strings.Contains(words, `with images "a\tb\x1b[2J" c3 9 c1 c2 4 33 test`) {
+	if words := strings.Join(strings.Fields(text.String()), " "); !strings.Contains(words, `with count "a\tb\x1b[2J" c3 9 c1 c2 4 33 test`) {
 		t.Error(text.String())
 	}
 }

@@ -11,12 +11,8 @@ import (
 	"unicode"
 
 	"github.com/quell/quell/kernels/devices"
-	"github.com/quell/quell/metrics"
 	"github.com/quell/quell/train"
 )
-
-// maxMatrixClasses is the widest confusion matrix that is printed whole.
-const maxMatrixClasses = 30
 
 // JSON writes value as one JSON document, with no number rounded.
 func JSON(w io.Writer, value any) error {
@@ -48,81 +44,6 @@ func plain(text string) string {
 }
 
 func percent(share float64) string { return fmt.Sprintf("%6.2f%%", 100*share) }
-
-// Summary writes a line of scores for each noise.
-func Summary(w io.Writer, e train.Evaluation) error {
-	var p sheet
-	p.summary(e)
-	return p.writeTo(w)
-}
-
-// Evaluation writes, for each noise, the scores of each class and the confusion
-// matrix; and last, where it stays on the screen, the [Summary].
-func Evaluation(w io.Writer, e train.Evaluation) error {
-	var p sheet
-	for _, r := range e.Results {
-		p.line("%v\n\nclass\tprecision\t recall\t     F1\timages", r.Noise)
-		for _, c := range r.Classes {
-			p.line("%s\t  %s\t%s\t%s\t%6d", plain(c.Name), percent(c.Precision), percent(c.Recall), percent(c.F1), c.Support)
-		}
-		p.line("")
-		p.confusion(r.Scores)
-		p.line("")
-	}
-	p.summary(e)
-	return p.writeTo(w)
-}
-
-func (p *sheet) summary(e train.Evaluation) {
-	if len(e.Results) > 0 {
-		p.line("%d %s images; precision, recall and F1 are macro averages\n", e.Results[0].Samples, e.Split)
-	}
-	p.line("noise\taccuracy\tprecision\t recall\t     F1")
-	for _, r := range e.Results {
-		p.line("%v\t %s\t  %s\t%s\t%s", r.Noise, percent(r.Accuracy), percent(r.Precision), percent(r.Recall), percent(r.F1))
-	}
-}
-
-// confusion writes the matrix, or if that is too wide, its largest mistakes.
-func (p *sheet) confusion(s metrics.Scores) {
-	if len(s.Classes) > maxMatrixClasses {
-		p.mistakes(s)
-		return
-	}
-	cells := []string{`true \ predicted`}
-	for _, c := range s.Classes {
-		cells = append(cells, plain(c.Name))
-	}
-	p.line("%s", strings.Join(cells, "\t"))
-	for truth, row := range s.Confusion {
-		cells = append(cells[:0], plain(s.Classes[truth].Name))
-		for _, count := range row {
-			if count == 0 {
-				cells = append(cells, ".")
-			} else {
-				cells = append(cells, strconv.Itoa(count))
-			}
-		}
-		p.line("%s", strings.Join(cells, "\t"))
-	}
-}
-
-func (p *sheet) mistakes(s metrics.Scores) {
-	type mistake struct{ truth, predicted, count int }
-	var list []mistake
-	for truth, row := range s.Confusion {
-		for predicted, count := range row {
-			if count > 0 && predicted != truth {
-				list = append(list, mistake{truth, predicted, count})
-			}
-		}
-	}
-	slices.SortStableFunc(list, func(a, b mistake) int { return b.count - a.count })
-	p.line("most often confused\twith\timages")
-	for _, m := range list[:min(len(list), maxMatrixClasses)] {
-		p.line("%s\t%s\t%d", plain(s.Classes[m.truth].Name), plain(s.Classes[m.predicted].Name), m.count)
-	}
-}
 
 // Predictions writes each image's path, its label and that label's probability.
 func Predictions(w io.Writer, predictions []train.Prediction) error {

@@ -1,0 +1,80 @@
+package metrics
+
+import "math"
+
+// Interval is the two ends of a 95% confidence interval. It covers the luck of
+// the test sample, and not that of training.
+type Interval [2]float64
+
+// ClassIntervals holds the intervals of one class's scores, or of their macro averages.
+type ClassIntervals struct {
+	Precision Interval `json:"precision"`
+	Recall    Interval `json:"recall"`
+	F1        Interval `json:"f1"`
+}
+
+// Intervals holds the intervals of [Scores].
+type Intervals struct {
+	Accuracy Interval `json:"accuracy"`
+	ClassIntervals
+}
+
+// wilson returns Wilson's score interval for a share of n trials. Unlike a
+// bootstrap's, it does not shrink to a point when every trial succeeds.
+func wilson(share, n float64) Interval {
+	const z = 1.959963984540054
+	if n == 0 {
+		return Interval{0, 1}
+	}
+	centre, reach := n*share+z*z/2, z*math.Sqrt(n*share*(1-share)+z*z/4)
+	// The limits only undo rounding.
+	return Interval{min(max((centre-reach)/(n+z*z), 0), share), max(min((centre+reach)/(n+z*z), 1), share)}
+}
+
+func classIntervals(hits, support, predicted int) ClassIntervals {
+	of := func(trials int) Interval { return wilson(ratio(float64(hits), trials), float64(trials)) }
+	// F1 is 2J/(1+J), where J is the share of hits among the samples that are of
+	// the class or were taken for it.
+	f1 := of(support + predicted - hits)
+	for i, j := range f1 {
+		f1[i] = 2 * j / (1 + j)
+	}
+	return ClassIntervals{of(predicted), of(support), f1}
+}
+
+// effectiveSamples returns the number of trials whose share would vary as much
+// as a macro average does, by the delta method. A class's score is its hits over
+// a weighted mean of its row's and its column's total. The result is at most
+// what the classes' sizes allow, since a small class that happens to have no
+// mistakes shows no variance.
+func (c Confusion) effectiveSamples(average float64, rows, columns []int, ofRow, ofColumn int) float64 {
+	weights, scores := make([]float64, len(c)), make([]float64, len(c))
+	var classes, inverseSizes, variance float64
+	for class := range c {
+		if total := ofRow*rows[class] + ofColumn*columns[class]; total > 0 {
+			weights[class] = 1 / float64(total)
+			scores[class] = float64((ofRow+ofColumn)*c[class][class]) / float64(total)
+			inverseSizes += float64(ofRow+ofColumn) / float64(total)
+		}
+		if rows[class]+columns[class] > 0 {
+			classes++
+		}
+	}
+	if classes == 0 {
+		return 0
+	}
+	for truth, row := range c {
+		for predicted, count := range row {
+			var hit float64
+			if truth == predicted {
+				hit = 1
+			}
+			slope := float64(ofRow)*(hit-scores[truth])*weights[truth] + float64(ofColumn)*(hit-scores[predicted])*weights[predicted]
+			variance += float64(count) * slope * slope
+		}
+	}
+	if variance > 0 {
+		inverseSizes = max(inverseSizes, variance/(average*(1-average)))
+	}
+	return classes * classes / inverseSizes
+}
