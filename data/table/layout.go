@@ -317,7 +317,7 @@ func (s shape) isRemark(top shape) bool {
 	if Missing(lead) || isNumber(lead) || top.filled < 2 {
 		return false
 	}
-	prose := s.afterGap || strings.ContainsAny(lead, " :") || strings.Trim(lead, "-=*_") == ""
+	prose := s.afterGap || strings.ContainsAny(lead, " :") || strings.Trim(lead, "-=*_`") == ""
 	underNumber := at < len(top.cells) && isNumber(top.cells[at])
 	return s.filled == 1 && (prose || underNumber) || prose && underNumber && 2*s.filled <= top.filled
 }

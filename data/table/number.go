@@ -198,8 +198,10 @@ func (t *Table) findMarks() {
 	for field, mark := range t.marks {
 		switch {
 		case mark != 0:
-		case t.Format == Workbook && !commas[field], point && !comma:
+		case point && !comma:
 			t.marks[field] = '.'
+		case comma && !point && t.Format == Workbook && !commas[field]:
+			// 1.234 may be a stored number, or text typed like its neighbours.
 		case comma && !point:
 			t.marks[field] = ','
 		case !commas[field] && t.separator != ';':

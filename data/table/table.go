@@ -54,10 +54,11 @@ type record struct{ start, end, line int32 }
 // Rows returns the number of rows under the header, which may be 0.
 func (t *Table) Rows() int { return len(t.rows) }
 
-// SameName reports whether two names differ only in case and spacing.
+// SameName reports whether two names differ only in case and spacing, where an
+// underscore counts as a space.
 func SameName(a, b string) bool { return fold(a) == fold(b) }
 
-func fold(name string) string { return strings.ToLower(tidy(name)) }
+func fold(name string) string { return strings.ToLower(tidy(strings.ReplaceAll(name, "_", " "))) }
 
 func tidy(name string) string { return strings.Join(strings.Fields(name), " ") }
 
