@@ -5,7 +5,7 @@ export CGO_ENABLED ?= 0
 PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 BUNDLE = dist/gpu
 
-.PHONY: build test lint generate kernels gpu-bundle bench
+.PHONY: build test lint generate kernels dist gpu-bundle bench
 
 build:
 	go build -trimpath -o build/quell ./cmd/quell
@@ -29,6 +29,10 @@ generate:
 # The embedded GPU code.
 kernels:
 	cuda=$$(.ci/install cuda) && PATH=$$cuda/bin:$$PATH kernels/cuda/src/build.sh
+
+# Archives for Linux, macOS and Windows, on amd64 and arm64.
+dist:
+	.ci/dist
 
 # Everything that a GPU machine without Go needs to check and time Quell; see bench/gpu/run.sh.
 gpu-bundle:
