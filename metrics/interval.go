@@ -20,15 +20,17 @@ type Intervals struct {
 }
 
 // wilson returns Wilson's score interval for a share of n trials. Unlike a
-// bootstrap's, it does not shrink to a point when every trial succeeds.
+// bootstrap's, it does not shrink to a point when every trial succeeds. Its
+// continuity correction keeps it honest when few fail.
 func wilson(share, n float64) Interval {
 	const z = 1.959963984540054
-	if n == 0 {
-		return Interval{0, 1}
+	lower := func(hits float64) float64 {
+		if hits -= 0.5; hits <= 0 {
+			return 0
+		}
+		return (hits + z*z/2 - z*math.Sqrt(hits*(1-hits/n)+z*z/4)) / (n + z*z)
 	}
-	centre, reach := n*share+z*z/2, z*math.Sqrt(n*share*(1-share)+z*z/4)
-	// The limits only undo rounding.
-	return Interval{min(max((centre-reach)/(n+z*z), 0), share), max(min((centre+reach)/(n+z*z), 1), share)}
+	return Interval{lower(n * share), 1 - lower(n*(1-share))}
 }
 
 func classIntervals(hits, support, predicted int) ClassIntervals {

@@ -27,7 +27,7 @@ for c in json.load(sys.stdin):
     scores, truth = np.round(b.ravel(), 1), a.ravel() > 0.5
     results.append([
         peak_signal_noise_ratio(a, b, data_range=1), structural_similarity(a, b, data_range=1, channel_axis=2),
-        average_precision_score(truth, scores), *binomtest(int(truth.sum()), truth.size).proportion_ci(method="wilson"),
+        average_precision_score(truth, scores), *binomtest(int(truth.sum()), truth.size).proportion_ci(method="wilsoncc"),
     ])
 print(json.dumps(results))`
 
@@ -106,7 +106,7 @@ func TestIntervalsCoverTheTruth(t *testing.T) {
 		}
 		t.Logf("%s: %.3f", name, covered)
 		for _, share := range covered {
-			near(t, name+": coverage", share, 0.96, 0.03)
+			near(t, name+": coverage", share, 0.968, 0.03)
 		}
 	}
 }

@@ -25,8 +25,8 @@ func Example() {
 	// clean
 	//
 	// class  precision   recall       F1  support  95% interval of F1
-	// dot      100.00%   66.67%   80.00%        3  34.4–96.8
-	// dash      50.00%  100.00%   66.67%        1  17.3–95.0
+	// dot      100.00%   66.67%   80.00%        3  22.3–99.1
+	// dash      50.00%  100.00%   66.67%        1  5.2–98.6
 	//
 	// true \ predicted  dot  dash
 	// dot               2    1
