@@ -1,13 +1,10 @@
 package cpu
 
-import (
-	"github.com/quell/quell/kernels"
-	"github.com/quell/quell/kernels/cpu/internal/micro"
-)
+import "github.com/quell/quell/kernels"
 
 // allReduce hands the ranks the device's own memory.
 func (p *planner) allReduce(op *kernels.AllReduce) {
-	x := micro.Slice[byte](placeOf(op.X).ptr(0), op.X.Bytes())
+	x := values[byte](op.X)
 	p.serial(func() {
 		switch op.Phase {
 		case kernels.WholeSum:

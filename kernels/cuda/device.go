@@ -25,6 +25,7 @@ type Device struct {
 	context    driver.Context
 	stream     driver.Stream
 	uploads    uploader
+	link       link           // to other ranks, if there is one
 	events     []driver.Event // timed
 	modules    map[string]driver.Module
 	functions  map[string]function
@@ -117,7 +118,7 @@ func (d *Device) Wait() error { return d.with(func() error { return d.stream.Syn
 // Close releases everything that the device holds on the card.
 func (d *Device) Close() error {
 	err := d.with(func() error {
-		errs := []error{driver.Synchronize(), d.uploads.close()}
+		errs := []error{driver.Synchronize(), d.uploads.close(), d.link.close()}
 		for p := range d.programs {
 			p.release()
 		}

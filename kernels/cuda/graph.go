@@ -55,8 +55,12 @@ func dependencies(tasks []task) [][]int {
 	return direct
 }
 
-// record builds a CUDA graph in which tasks that do not conflict run side by side.
+// record builds a CUDA graph in which tasks that do not conflict run side by
+// side. It is zero for no tasks.
 func (d *Device) record(tasks []task) (driver.Executable, error) {
+	if len(tasks) == 0 {
+		return 0, nil
+	}
 	graph, err := driver.NewGraph()
 	if err != nil {
 		return 0, err
@@ -76,6 +80,19 @@ func (d *Device) record(tasks []task) (driver.Executable, error) {
 		}
 	}
 	return graph.Instantiate()
+}
+
+func (d *Device) launch(graph driver.Executable) error {
+	if graph == 0 {
+		return nil
+	}
+	return d.stream.LaunchGraph(graph)
+}
+
+func destroy(graph driver.Executable) {
+	if graph != 0 {
+		_ = graph.Destroy()
+	}
 }
 
 // addNode adds a launch to graph. Where the card can, an early one starts before

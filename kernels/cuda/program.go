@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/cuda/driver"
 )
 
@@ -20,8 +21,16 @@ type program struct {
 	// Update keeps current, so long as nothing else writes to their buffer.
 	renewed int
 	written map[*buffer]int           // the buffers that a run writes, and their counts after the last
-	graphs  map[int]driver.Executable // by the number of layouts that they pack first
-	fresh   bool                      // the weights have been packed
+	graphs  map[int]driver.Executable // of the tasks before any cut, by the number of layouts that they pack first
+	cuts    []cut
+	staging staging
+	fresh   bool // the weights have been packed
+}
+
+// cut is a sum over ranks, with the graph of the tasks up to the next one.
+type cut struct {
+	sum   *kernels.AllReduce
+	graph driver.Executable // zero if there are none
 }
 
 // packing returns the task that packs the first count layouts.
@@ -70,15 +79,42 @@ func (p *program) run(weightsChanged bool) (err error) {
 		return errors.New("the program is closed")
 	}
 	stale := p.stale(weightsChanged)
-	graph, ok := p.graphs[stale]
-	if !ok {
-		if graph, err = p.device.record(append(p.packing(stale), p.tasks...)); err != nil {
+	if _, ok := p.graphs[stale]; !ok {
+		if err := p.record(stale); err != nil {
 			return err
 		}
-		p.graphs[stale] = graph
 	}
 	p.ran()
-	return p.device.stream.LaunchGraph(graph)
+	err = p.device.launch(p.graphs[stale])
+	for i := 0; i < len(p.cuts) && err == nil; i++ {
+		if err = p.sum(p.cuts[i].sum); err == nil {
+			err = p.device.launch(p.cuts[i].graph)
+		}
+	}
+	return err
+}
+
+// record makes the graph that packs stale layouts first, and the cuts if they are not made yet.
+func (p *program) record(stale int) error {
+	var ends []int // of each run of tasks between sums
+	for i, s := range p.steps {
+		if _, ok := s.op.(*kernels.AllReduce); ok {
+			ends = append(ends, i)
+		}
+	}
+	ends = append(ends, len(p.steps))
+	for i := len(p.cuts); i < len(ends)-1; i++ {
+		graph, err := p.device.record(p.tasks[ends[i]+1 : ends[i+1]])
+		if err != nil {
+			return err
+		}
+		p.cuts = append(p.cuts, cut{p.steps[ends[i]].op.(*kernels.AllReduce), graph})
+	}
+	graph, err := p.device.record(append(p.packing(stale), p.tasks[:ends[0]]...))
+	if err == nil {
+		p.graphs[stale] = graph
+	}
+	return err
 }
 
 func (p *program) Profile() ([]time.Duration, error) {
@@ -90,6 +126,9 @@ func (p *program) Profile() ([]time.Duration, error) {
 		p.ran()
 		packed := 0
 		each, err := p.device.timed(len(p.steps), func(i int) error {
+			if sum, ok := p.steps[i].op.(*kernels.AllReduce); ok {
+				return p.sum(sum)
+			}
 			launches := p.tasks[i].launches
 			if packed < p.renewed && p.packer.layouts[packed] == p.steps[i].weights {
 				launches = append(p.packer.launches(packed, packed+1), launches...)
@@ -121,8 +160,12 @@ func (p *program) release() {
 		}
 	}
 	for _, graph := range p.graphs {
-		_ = graph.Destroy()
+		destroy(graph)
 	}
+	for _, c := range p.cuts {
+		destroy(c.graph)
+	}
+	p.staging.release()
 	delete(p.device.programs, p)
 }
 

@@ -42,6 +42,8 @@ type machine struct {
 	gpus    func() ([]Found, error) // in order of their numbers
 	openGPU func(ordinal int, log func(string)) (kernels.Device, error)
 	openCPU func() (kernels.Device, error)
+	// localRank is set where the machine is shared among ranks.
+	localRank *int
 }
 
 func (m machine) list() []Found {
@@ -76,6 +78,13 @@ func (m machine) open(spec string, log func(string)) (kernels.Device, string, er
 		device, err := m.openCPU()
 		return device, requested, err
 	case "auto", "cuda", "":
+		if ordinal, ok := m.ownGPU(); ok {
+			device, err := m.openGPU(ordinal, log)
+			if err != nil {
+				return nil, "", fmt.Errorf("cannot use cuda:%d, the GPU of local rank %d: %w", ordinal, *m.localRank, err)
+			}
+			return device, "the GPU of its local rank", nil
+		}
 		device, reason, err := m.firstGPU(log)
 		if err == nil {
 			return device, reason, nil

@@ -44,6 +44,12 @@ func (d Device) Name() (string, error) {
 	return string(name), err
 }
 
+// UUID returns the card's unique identifier, or that of its MIG instance.
+func (d Device) UUID() (id [16]byte, err error) {
+	err = cuDeviceGetUUID.call(uintptr(unsafe.Pointer(&id)), uintptr(d))
+	return id, err
+}
+
 // TotalMemory returns the card's memory in bytes.
 func (d Device) TotalMemory() (total int, err error) {
 	err = cuDeviceTotalMem.call(uintptr(unsafe.Pointer(&total)), uintptr(d))

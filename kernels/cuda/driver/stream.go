@@ -8,10 +8,19 @@ import (
 // Stream is a queue of work that the device does in order.
 type Stream uintptr
 
+const nonBlocking = 1
+
 // NewStream returns a stream that does not synchronise with the default stream.
 func NewStream() (s Stream, err error) {
-	const nonBlocking = 1
 	err = cuStreamCreate.call(uintptr(unsafe.Pointer(&s)), nonBlocking)
+	return s, err
+}
+
+// NewUrgentStream is [NewStream] for work that takes each multiprocessor that
+// falls free, ahead of other streams' waiting blocks.
+func NewUrgentStream() (s Stream, err error) {
+	priority := -100 // the driver clamps it to the card's highest
+	err = cuStreamCreateWithPriority.call(uintptr(unsafe.Pointer(&s)), nonBlocking, uintptr(priority))
 	return s, err
 }
 

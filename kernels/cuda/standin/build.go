@@ -92,13 +92,21 @@ func runtimeTarget(own files) target {
 	t := target{name: libraryName, sources: files{}}
 	command := commonFlags + " -fno-semantic-interposition -shared -Wl,-soname," + libraryName + " -o " + libraryName
 	for _, name := range slices.Sorted(maps.Keys(own)) {
-		if path.Ext(name) == ".cc" {
+		if path.Dir(name) == "src/runtime" && path.Ext(name) == ".cc" {
 			own.collect(name, t.sources)
 			command += " -include " + name
 		}
 	}
 	t.commands = []string{command + " -x c++ /dev/null"}
 	return t
+}
+
+// ncclTarget is the stand-in for NCCL, which finds the driver when it is used.
+func ncclTarget(own files) target {
+	const name, source = "libnccl.so.2", "src/nccl/nccl.cc"
+	return target{name: name, sources: files{source: own[source]}, commands: []string{
+		commonFlags + " -shared -Wl,-soname," + name + " -o " + name + " " + source + " -ldl -lrt",
+	}}
 }
 
 // kernelTargets has a library for each .cu file in the folder, with the twin in
@@ -178,26 +186,37 @@ func (t target) make(ctx context.Context, cache string, compiler []byte) (string
 
 // build returns the paths of the driver and of the kernels in the folder sources.
 func build(ctx context.Context, sources string) (library string, kernels []string, err error) {
+	paths, err := makeAll(ctx, func(own files) ([]target, error) {
+		targets, err := kernelTargets(own, sources)
+		return append([]target{runtimeTarget(own)}, targets...), err
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	return paths[0], paths[1:], nil
+}
+
+// makeAll returns the paths of the targets that choose finds in the stand-in's own files.
+func makeAll(ctx context.Context, choose func(own files) ([]target, error)) ([]string, error) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" || !cpu.X86.HasAVX2 {
-		return "", nil, fmt.Errorf("%w: it needs Linux on x86-64 with AVX2", ErrUnavailable)
+		return nil, fmt.Errorf("%w: it needs Linux on x86-64 with AVX2", ErrUnavailable)
 	}
 	compiler, err := exec.CommandContext(ctx, "g++", "--version").Output()
 	if err != nil {
-		return "", nil, fmt.Errorf("%w: it needs g++ 11 or later: %w", ErrUnavailable, err)
+		return nil, fmt.Errorf("%w: it needs g++ 11 or later: %w", ErrUnavailable, err)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	own, err := readFiles(embedded, "src/*/*")
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	targets, err := kernelTargets(own, sources)
+	targets, err := choose(own)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	targets = append([]target{runtimeTarget(own)}, targets...)
 
 	paths := make([]string, len(targets))
 	var group errgroup.Group
@@ -208,6 +227,5 @@ func build(ctx context.Context, sources string) (library string, kernels []strin
 			return err
 		})
 	}
-	err = group.Wait()
-	return paths[0], paths[1:], err
+	return paths, group.Wait()
 }

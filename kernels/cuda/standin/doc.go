@@ -44,6 +44,14 @@
 // that overruns, or a launch beyond the card's limits or the kernel's bounds. A
 // host read of device memory is a segmentation fault.
 //
+// # NCCL
+//
+// [NCCL] builds src/nccl, a stand-in for the calls of package nccl. A sum reads its
+// values when it is queued, having run only what its stream waits for, and leaves
+// NaN in their place until something waits for that stream. So a missing wait on
+// either side gives wrong results. It refuses ranks that share a card or that
+// disagree on a call.
+//
 // # Layouts
 //
 // The layouts of the matrix instructions are in src/runtime/layouts.h. A test

@@ -54,3 +54,13 @@ func Environ(ctx context.Context, card Card, sources string) ([]string, error) {
 	search := strings.TrimSuffix(filepath.Dir(library)+":"+os.Getenv("LD_LIBRARY_PATH"), ":")
 	return []string{"LD_LIBRARY_PATH=" + search, "QUELL_STANDIN=" + card.settings(kernels)}, nil
 }
+
+// NCCL returns the path of a stand-in for libnccl.so.2, which sums between
+// processes of this machine that all have this stand-in as their driver.
+func NCCL(ctx context.Context) (string, error) {
+	paths, err := makeAll(ctx, func(own files) ([]target, error) { return []target{ncclTarget(own)}, nil })
+	if err != nil {
+		return "", err
+	}
+	return paths[0], nil
+}

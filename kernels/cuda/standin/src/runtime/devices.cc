@@ -132,6 +132,10 @@ EXPORT Result cuDeviceGetName(char* name, int length, int device) {
   return call([&] { primary(device), snprintf(name, length, "%s", card.name.c_str()); });
 }
 
+EXPORT Result cuDeviceGetUuid_v2(char* uuid, int device) {
+  return call([&] { primary(device), memset(uuid, 'a' + device, 16); });
+}
+
 EXPORT Result cuDeviceTotalMem_v2(size_t* bytes, int device) {
   return call([&] { primary(device), *bytes = card.memory; });
 }
@@ -159,6 +163,10 @@ EXPORT Result cuDevicePrimaryCtxRelease_v2(int device) {
     if (!context.retained) FAIL(INVALID_CONTEXT, "the context is not retained");
     if (--context.retained == 0) clear(context);
   });
+}
+
+EXPORT Result cuCtxGetDevice(int* device) {
+  return call([&] { *device = &context() - contexts; });
 }
 
 EXPORT Result cuCtxSetCurrent(Context* context) {

@@ -71,6 +71,8 @@ EXPORT Result cuStreamCreate(Handle* stream, unsigned) {
   return call([&] { *stream = publish(std::make_shared<Stream>()); });
 }
 
+EXPORT Result cuStreamCreateWithPriority(Handle* stream, unsigned flags, int) { return cuStreamCreate(stream, flags); }
+
 EXPORT Result cuStreamDestroy_v2(Handle stream) {
   return call([&] { finish(stream), objects.erase(stream); });
 }
