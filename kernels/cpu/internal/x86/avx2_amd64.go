@@ -34,6 +34,17 @@ func newAVX2() *micro.Set {
 	s.Gaussian = noiseGaussianAVX2
 	s.Uniform = noiseUniformAVX2
 	s.Pepper = noisePepperAVX2
+	s.Pairwise.Distances = pairDistancesAVX2
+	s.Pairwise.Dots = pairDotsAVX2
+	s.Pairwise.Complete = pairCompleteAVX2
+	s.Pairwise.Below = pairBelowAVX2
+	s.Pairwise.Exp = pairExpAVX2
+	s.Pairwise.Power = pairPowerAVX2
+	s.Pairwise.Combine32 = pairCombine32AVX2
+	s.Pairwise.Combine64 = pairCombine64AVX2
+	s.Pairwise.StepPair = pairStepPairAVX2
+	s.Pairwise.Partner = pairPartnerAVX2
+	s.Pairwise.StepOne = pairStepOneAVX2
 	return s
 }
 
@@ -111,3 +122,36 @@ func noiseUniformAVX2(args *micro.Noise)
 
 //go:noescape
 func noisePepperAVX2(args *micro.Noise)
+
+//go:noescape
+func pairDistancesAVX2(args *micro.PairTile)
+
+//go:noescape
+func pairDotsAVX2(args *micro.PairTile)
+
+//go:noescape
+func pairCompleteAVX2(args *micro.PairTile)
+
+//go:noescape
+func pairBelowAVX2(args *micro.PairTile)
+
+//go:noescape
+func pairExpAVX2(args *micro.PairTile)
+
+//go:noescape
+func pairPowerAVX2(args *micro.PairTile)
+
+//go:noescape
+func pairCombine32AVX2(args *micro.Combination)
+
+//go:noescape
+func pairCombine64AVX2(args *micro.Combination)
+
+//go:noescape
+func pairStepPairAVX2(args *micro.Descent)
+
+//go:noescape
+func pairPartnerAVX2(args *micro.Descent)
+
+//go:noescape
+func pairStepOneAVX2(args *micro.Descent)

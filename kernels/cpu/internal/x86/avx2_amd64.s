@@ -5681,3 +5681,652 @@ l1:
 
 DATA table39<>+0(SB)/4, $0x3f000000
 GLOBL table39<>(SB), RODATA|NOPTR, $4
+
+// func pairDistancesAVX2(args *byte)
+// Requires: AVX, FMA3
+TEXT ·pairDistancesAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 40(AX), CX
+	MOVQ 56(AX), BX
+	MOVQ (AX), SI
+	MOVQ 24(AX), DI
+	MOVQ 16(AX), R8
+
+l1:
+	MOVQ 32(AX), DX
+	ADDQ (CX), DX
+	ADDQ $0x08, CX
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l2
+
+l3:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   DX, R10
+	MOVQ   48(AX), R11
+	LEAQ   (R11)(R9*4), R11
+	MOVQ   64(AX), R12
+
+l4:
+	VBROADCASTSS (R10), Y8
+	VSUBPS       (R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y0
+	VSUBPS       32(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y1
+	VSUBPS       64(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y2
+	VSUBPS       96(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y3
+	VSUBPS       128(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y4
+	VSUBPS       160(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y5
+	VSUBPS       192(R11), Y8, Y9
+	VFMADD231PS  Y9, Y9, Y6
+	VSUBPS       224(R11), Y8, Y8
+	VFMADD231PS  Y8, Y8, Y7
+	ADDQ         $0x04, R10
+	ADDQ         BX, R11
+	DECQ         R12
+	JNZ          l4
+	VMOVUPS      Y0, (SI)(R9*4)
+	VMOVUPS      Y1, 32(SI)(R9*4)
+	VMOVUPS      Y2, 64(SI)(R9*4)
+	VMOVUPS      Y3, 96(SI)(R9*4)
+	VMOVUPS      Y4, 128(SI)(R9*4)
+	VMOVUPS      Y5, 160(SI)(R9*4)
+	VMOVUPS      Y6, 192(SI)(R9*4)
+	VMOVUPS      Y7, 224(SI)(R9*4)
+	ADDQ         $0x40, R9
+	CMPQ         R9, DI
+	JL           l3
+
+l2:
+	ADDQ 8(AX), SI
+	DECQ R8
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func pairDotsAVX2(args *byte)
+// Requires: AVX, FMA3
+TEXT ·pairDotsAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 40(AX), CX
+	MOVQ 56(AX), BX
+	MOVQ (AX), SI
+	MOVQ 24(AX), DI
+	MOVQ 16(AX), R8
+
+l1:
+	MOVQ 32(AX), DX
+	ADDQ (CX), DX
+	ADDQ $0x08, CX
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l2
+
+l3:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   DX, R10
+	MOVQ   48(AX), R11
+	LEAQ   (R11)(R9*4), R11
+	MOVQ   64(AX), R12
+
+l4:
+	VBROADCASTSS (R10), Y8
+	VFMADD231PS  (R11), Y8, Y0
+	VFMADD231PS  32(R11), Y8, Y1
+	VFMADD231PS  64(R11), Y8, Y2
+	VFMADD231PS  96(R11), Y8, Y3
+	VFMADD231PS  128(R11), Y8, Y4
+	VFMADD231PS  160(R11), Y8, Y5
+	VFMADD231PS  192(R11), Y8, Y6
+	VFMADD231PS  224(R11), Y8, Y7
+	ADDQ         $0x04, R10
+	ADDQ         BX, R11
+	DECQ         R12
+	JNZ          l4
+	VMOVUPS      Y0, (SI)(R9*4)
+	VMOVUPS      Y1, 32(SI)(R9*4)
+	VMOVUPS      Y2, 64(SI)(R9*4)
+	VMOVUPS      Y3, 96(SI)(R9*4)
+	VMOVUPS      Y4, 128(SI)(R9*4)
+	VMOVUPS      Y5, 160(SI)(R9*4)
+	VMOVUPS      Y6, 192(SI)(R9*4)
+	VMOVUPS      Y7, 224(SI)(R9*4)
+	ADDQ         $0x40, R9
+	CMPQ         R9, DI
+	JL           l3
+
+l2:
+	ADDQ 8(AX), SI
+	DECQ R8
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func pairCompleteAVX2(args *byte)
+// Requires: AVX, FMA3
+TEXT ·pairCompleteAVX2(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS table29<>+0(SB), Y0
+	VBROADCASTSS table40<>+0(SB), Y1
+	MOVQ         72(AX), CX
+	MOVQ         80(AX), DX
+	MOVQ         88(AX), BX
+	MOVQ         (AX), SI
+	MOVQ         24(AX), DI
+	MOVQ         16(AX), R8
+
+l1:
+	VBROADCASTSS (CX), Y2
+	ADDQ         $0x04, CX
+	MOVQ         $0x00000000, R9
+	CMPQ         R9, DI
+	JGE          l2
+
+l3:
+	VADDPS      (DX)(R9*4), Y2, Y3
+	VMOVUPS     Y3, Y4
+	VFMADD231PS (SI)(R9*4), Y0, Y4
+	VMOVUPS     Y4, (SI)(R9*4)
+	VMULPS      Y1, Y3, Y3
+	VCMPPS      $0x11, Y3, Y4, Y3
+	VMOVMSKPS   Y3, R10
+	MOVB        R10, (BX)
+	ADDQ        $0x01, BX
+	ADDQ        $0x08, R9
+	CMPQ        R9, DI
+	JL          l3
+
+l2:
+	ADDQ 8(AX), SI
+	DECQ R8
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+DATA table40<>+0(SB)/4, $0x3c000000
+GLOBL table40<>(SB), RODATA|NOPTR, $4
+
+// func pairBelowAVX2(args *byte)
+// Requires: AVX
+TEXT ·pairBelowAVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 72(AX), CX
+	MOVQ 80(AX), DX
+	MOVQ 88(AX), DX
+	MOVQ (AX), BX
+	MOVQ 24(AX), SI
+	MOVQ 16(AX), DI
+
+l1:
+	VBROADCASTSS (CX), Y0
+	ADDQ         $0x04, CX
+	MOVQ         $0x00000000, R8
+	CMPQ         R8, SI
+	JGE          l2
+
+l3:
+	VCMPPS    $0x1e, (BX)(R8*4), Y0, Y1
+	VMOVMSKPS Y1, R9
+	MOVB      R9, (DX)
+	ADDQ      $0x01, DX
+	ADDQ      $0x08, R8
+	CMPQ      R8, SI
+	JL        l3
+
+l2:
+	ADDQ 8(AX), BX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func pairExpAVX2(args *byte)
+// Requires: AVX, AVX2, FMA3
+TEXT ·pairExpAVX2(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 96(AX), Y0
+	VBROADCASTSS table41<>+0(SB), Y1
+	VBROADCASTSS table15<>+0(SB), Y2
+	VBROADCASTSS table28<>+0(SB), Y3
+	VBROADCASTSS table42<>+0(SB), Y4
+	VBROADCASTSS table43<>+0(SB), Y5
+	VBROADCASTSS table44<>+0(SB), Y6
+	VBROADCASTSS table45<>+0(SB), Y7
+	VBROADCASTSS table46<>+0(SB), Y8
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         16(AX), BX
+
+l1:
+	MOVQ $0x00000000, SI
+	CMPQ SI, DX
+	JGE  l2
+
+l3:
+	VMULPS      (CX)(SI*4), Y0, Y9
+	VMAXPS      Y9, Y1, Y9
+	VROUNDPS    $0x08, Y9, Y10
+	VSUBPS      Y10, Y9, Y9
+	VMOVUPS     Y8, Y11
+	VFMADD213PS Y7, Y9, Y11
+	VFMADD213PS Y6, Y9, Y11
+	VFMADD213PS Y5, Y9, Y11
+	VFMADD213PS Y4, Y9, Y11
+	VFMADD213PS Y3, Y9, Y11
+	VFMADD213PS Y2, Y9, Y11
+	VSUBPS      Y1, Y10, Y9
+	VCVTPS2DQ   Y9, Y9
+	VPSLLD      $0x17, Y9, Y9
+	VMULPS      Y9, Y11, Y9
+	VMOVUPS     Y9, (CX)(SI*4)
+	VMULPS      32(CX)(SI*4), Y0, Y9
+	VMAXPS      Y9, Y1, Y9
+	VROUNDPS    $0x08, Y9, Y10
+	VSUBPS      Y10, Y9, Y9
+	VMOVUPS     Y8, Y11
+	VFMADD213PS Y7, Y9, Y11
+	VFMADD213PS Y6, Y9, Y11
+	VFMADD213PS Y5, Y9, Y11
+	VFMADD213PS Y4, Y9, Y11
+	VFMADD213PS Y3, Y9, Y11
+	VFMADD213PS Y2, Y9, Y11
+	VSUBPS      Y1, Y10, Y9
+	VCVTPS2DQ   Y9, Y9
+	VPSLLD      $0x17, Y9, Y9
+	VMULPS      Y9, Y11, Y9
+	VMOVUPS     Y9, 32(CX)(SI*4)
+	ADDQ        $0x10, SI
+	CMPQ        SI, DX
+	JL          l3
+
+l2:
+	ADDQ 8(AX), CX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+DATA table41<>+0(SB)/4, $0xc2fe0000
+GLOBL table41<>(SB), RODATA|NOPTR, $4
+
+DATA table42<>+0(SB)/4, $0x3e75fdf0
+GLOBL table42<>(SB), RODATA|NOPTR, $4
+
+DATA table43<>+0(SB)/4, $0x3d635767
+GLOBL table43<>(SB), RODATA|NOPTR, $4
+
+DATA table44<>+0(SB)/4, $0x3c1d955b
+GLOBL table44<>(SB), RODATA|NOPTR, $4
+
+DATA table45<>+0(SB)/4, $0x3aafa3e8
+GLOBL table45<>(SB), RODATA|NOPTR, $4
+
+DATA table46<>+0(SB)/4, $0x39218489
+GLOBL table46<>(SB), RODATA|NOPTR, $4
+
+// func pairPowerAVX2(args *byte)
+// Requires: AVX, FMA3
+TEXT ·pairPowerAVX2(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 96(AX), Y0
+	VBROADCASTSS 100(AX), Y1
+	VBROADCASTSS table15<>+0(SB), Y2
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         16(AX), BX
+
+l1:
+	MOVQ $0x00000000, SI
+	CMPQ SI, DX
+	JGE  l2
+
+l3:
+	VMOVUPS     Y1, Y3
+	VFMADD231PS (CX)(SI*4), Y0, Y3
+	VMOVUPS     Y2, Y4
+	MOVQ        104(AX), DI
+
+l4:
+	VMULPS  Y3, Y4, Y4
+	DECQ    DI
+	JNZ     l4
+	VMOVUPS Y4, (CX)(SI*4)
+	ADDQ    $0x08, SI
+	CMPQ    SI, DX
+	JL      l3
+
+l2:
+	ADDQ 8(AX), CX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func pairCombine32AVX2(args *byte)
+// Requires: AVX, FMA3
+TEXT ·pairCombine32AVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), BX
+	MOVQ $0x00000000, SI
+	MOVQ 24(AX), DI
+	CMPQ SI, 32(AX)
+	JGE  l1
+
+l2:
+	VMOVUPS (CX)(SI*8), Y0
+	VMOVUPS 32(CX)(SI*8), Y1
+	VMOVUPS 64(CX)(SI*8), Y2
+	VMOVUPS 96(CX)(SI*8), Y3
+	VMOVUPS 128(CX)(SI*8), Y4
+	VMOVUPS 160(CX)(SI*8), Y5
+	VMOVUPS 192(CX)(SI*8), Y6
+	VMOVUPS 224(CX)(SI*8), Y7
+	MOVQ    $0x00000000, R8
+	CMPQ    R8, DI
+	JGE     l3
+
+l4:
+	VBROADCASTSD (DX)(R8*8), Y8
+	MOVQ         (BX)(R8*8), R9
+	VCVTPS2PD    (R9)(SI*4), Y9
+	VFMADD231PD  Y9, Y8, Y0
+	VCVTPS2PD    16(R9)(SI*4), Y9
+	VFMADD231PD  Y9, Y8, Y1
+	VCVTPS2PD    32(R9)(SI*4), Y9
+	VFMADD231PD  Y9, Y8, Y2
+	VCVTPS2PD    48(R9)(SI*4), Y9
+	VFMADD231PD  Y9, Y8, Y3
+	VCVTPS2PD    64(R9)(SI*4), Y9
+	VFMADD231PD  Y9, Y8, Y4
+	VCVTPS2PD    80(R9)(SI*4), Y9
+	VFMADD231PD  Y9, Y8, Y5
+	VCVTPS2PD    96(R9)(SI*4), Y9
+	VFMADD231PD  Y9, Y8, Y6
+	VCVTPS2PD    112(R9)(SI*4), Y9
+	VFMADD231PD  Y9, Y8, Y7
+	INCQ         R8
+	CMPQ         R8, DI
+	JL           l4
+
+l3:
+	VMOVUPD Y0, (CX)(SI*8)
+	VMOVUPD Y1, 32(CX)(SI*8)
+	VMOVUPD Y2, 64(CX)(SI*8)
+	VMOVUPD Y3, 96(CX)(SI*8)
+	VMOVUPD Y4, 128(CX)(SI*8)
+	VMOVUPD Y5, 160(CX)(SI*8)
+	VMOVUPD Y6, 192(CX)(SI*8)
+	VMOVUPD Y7, 224(CX)(SI*8)
+	ADDQ    $0x20, SI
+	CMPQ    SI, 32(AX)
+	JL      l2
+
+l1:
+	VZEROUPPER
+	RET
+
+// func pairCombine64AVX2(args *byte)
+// Requires: AVX, FMA3
+TEXT ·pairCombine64AVX2(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), BX
+	MOVQ $0x00000000, SI
+	MOVQ 24(AX), DI
+	CMPQ SI, 32(AX)
+	JGE  l1
+
+l2:
+	VMOVUPS (CX)(SI*8), Y0
+	VMOVUPS 32(CX)(SI*8), Y1
+	VMOVUPS 64(CX)(SI*8), Y2
+	VMOVUPS 96(CX)(SI*8), Y3
+	VMOVUPS 128(CX)(SI*8), Y4
+	VMOVUPS 160(CX)(SI*8), Y5
+	VMOVUPS 192(CX)(SI*8), Y6
+	VMOVUPS 224(CX)(SI*8), Y7
+	MOVQ    $0x00000000, R8
+	CMPQ    R8, DI
+	JGE     l3
+
+l4:
+	VBROADCASTSD (DX)(R8*8), Y8
+	MOVQ         (BX)(R8*8), R9
+	VFMADD231PD  (R9)(SI*8), Y8, Y0
+	VFMADD231PD  32(R9)(SI*8), Y8, Y1
+	VFMADD231PD  64(R9)(SI*8), Y8, Y2
+	VFMADD231PD  96(R9)(SI*8), Y8, Y3
+	VFMADD231PD  128(R9)(SI*8), Y8, Y4
+	VFMADD231PD  160(R9)(SI*8), Y8, Y5
+	VFMADD231PD  192(R9)(SI*8), Y8, Y6
+	VFMADD231PD  224(R9)(SI*8), Y8, Y7
+	INCQ         R8
+	CMPQ         R8, DI
+	JL           l4
+
+l3:
+	VMOVUPD Y0, (CX)(SI*8)
+	VMOVUPD Y1, 32(CX)(SI*8)
+	VMOVUPD Y2, 64(CX)(SI*8)
+	VMOVUPD Y3, 96(CX)(SI*8)
+	VMOVUPD Y4, 128(CX)(SI*8)
+	VMOVUPD Y5, 160(CX)(SI*8)
+	VMOVUPD Y6, 192(CX)(SI*8)
+	VMOVUPD Y7, 224(CX)(SI*8)
+	ADDQ    $0x20, SI
+	CMPQ    SI, 32(AX)
+	JL      l2
+
+l1:
+	VZEROUPPER
+	RET
+
+// func pairStepPairAVX2(args *byte)
+// Requires: AVX, AVX2, FMA3
+TEXT ·pairStepPairAVX2(SB), $32-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 56(AX), Y0
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         32(AX), BX
+	MOVQ         40(AX), SI
+	VBROADCASTSS table47<>+0(SB), Y1
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      table12<>+0(SB), Y3
+	VBROADCASTSS table48<>+0(SB), Y4
+	MOVQ         $0x00000000, DI
+	MOVQ         48(AX), R8
+	CMPQ         DI, R8
+	JGE          l1
+
+l2:
+	VMOVUPS     (BX)(DI*4), Y5
+	VSUBPS      (SI)(DI*4), Y5, Y5
+	VMOVUPS     (CX)(DI*4), Y6
+	VFMADD231PS Y5, Y0, Y6
+	VMOVUPS     Y6, (CX)(DI*4)
+	VADDPS      (DX)(DI*4), Y6, Y5
+	VCMPPS      $0x11, Y1, Y5, Y6
+	VBLENDVPS   Y6, Y3, Y2, Y2
+	VMINPS      Y1, Y5, Y1
+	VPADDD      Y4, Y3, Y3
+	ADDQ        $0x08, DI
+	CMPQ        DI, R8
+	JL          l2
+
+l1:
+	VPERM2F128 $0x01, Y1, Y1, Y0
+	VMINPS     Y0, Y1, Y0
+	VPERMILPS  $0x4e, Y0, Y3
+	VMINPS     Y3, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y3
+	VMINPS     Y3, Y0, Y0
+	VMOVUPS    Y2, (SP)
+	VCMPPS     $0x00, Y0, Y1, Y1
+	VMOVMSKPS  Y1, CX
+	BSFL       CX, CX
+	LEAQ       (SP), DX
+	MOVL       (DX)(CX*4), CX
+	MOVL       CX, 64(AX)
+	VMOVSS     X0, 68(AX)
+	VZEROUPPER
+	RET
+
+DATA table47<>+0(SB)/4, $0x7f800000
+GLOBL table47<>(SB), RODATA|NOPTR, $4
+
+DATA table48<>+0(SB)/4, $0x00000008
+GLOBL table48<>(SB), RODATA|NOPTR, $4
+
+// func pairPartnerAVX2(args *byte)
+// Requires: AVX, AVX2
+TEXT ·pairPartnerAVX2(SB), $32-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 68(AX), Y0
+	VBROADCASTSS 60(AX), Y1
+	VBROADCASTSS table49<>+0(SB), Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         (AX), CX
+	MOVQ         16(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         32(AX), SI
+	VBROADCASTSS table50<>+0(SB), Y4
+	VXORPS       Y5, Y5, Y5
+	VMOVUPS      table12<>+0(SB), Y6
+	VBROADCASTSS table48<>+0(SB), Y7
+	MOVQ         $0x00000000, DI
+	MOVQ         48(AX), R8
+	CMPQ         DI, R8
+	JGE          l1
+
+l2:
+	VMOVUPS   (CX)(DI*4), Y8
+	VADDPS    (DX)(DI*4), Y8, Y8
+	VSUBPS    Y0, Y8, Y8
+	VADDPS    (BX)(DI*4), Y1, Y9
+	VSUBPS    (SI)(DI*4), Y9, Y9
+	VMAXPS    Y2, Y9, Y9
+	VRSQRTPS  Y9, Y9
+	VMAXPS    Y3, Y8, Y3
+	VMULPS    Y9, Y8, Y8
+	VCMPPS    $0x1e, Y4, Y8, Y9
+	VBLENDVPS Y9, Y6, Y5, Y5
+	VMAXPS    Y4, Y8, Y4
+	VPADDD    Y7, Y6, Y6
+	ADDQ      $0x08, DI
+	CMPQ      DI, R8
+	JL        l2
+
+l1:
+	VPERM2F128 $0x01, Y4, Y4, Y0
+	VMAXPS     Y0, Y4, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y1, Y0, Y0
+	VMOVUPS    Y5, (SP)
+	VCMPPS     $0x00, Y0, Y4, Y0
+	VMOVMSKPS  Y0, CX
+	BSFL       CX, CX
+	LEAQ       (SP), DX
+	MOVL       (DX)(CX*4), CX
+	MOVL       CX, 64(AX)
+	VPERM2F128 $0x01, Y3, Y3, Y0
+	VMAXPS     Y0, Y3, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y1, Y0, Y0
+	VMOVSS     X0, 72(AX)
+	VZEROUPPER
+	RET
+
+DATA table49<>+0(SB)/4, $0x2b8cbccc
+GLOBL table49<>(SB), RODATA|NOPTR, $4
+
+DATA table50<>+0(SB)/4, $0x00000000
+GLOBL table50<>(SB), RODATA|NOPTR, $4
+
+// func pairStepOneAVX2(args *byte)
+// Requires: AVX, AVX2, FMA3
+TEXT ·pairStepOneAVX2(SB), $32-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 56(AX), Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	VBROADCASTSS table50<>+0(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VMOVUPS      table12<>+0(SB), Y5
+	VBROADCASTSS table48<>+0(SB), Y6
+	MOVQ         $0x00000000, R8
+	MOVQ         48(AX), R9
+	CMPQ         R8, R9
+	JGE          l1
+
+l2:
+	VMOVUPS     (CX)(R8*4), Y7
+	VFMADD231PS (DI)(R8*4), Y0, Y7
+	VMOVUPS     Y7, (CX)(R8*4)
+	VADDPS      (BX)(R8*4), Y7, Y8
+	VADDPS      (DX)(R8*4), Y7, Y7
+	VSUBPS      Y7, Y1, Y7
+	VMAXPS      Y7, Y8, Y7
+	VMAXPS      Y2, Y7, Y2
+	VMULPS      (SI)(R8*4), Y7, Y7
+	VCMPPS      $0x1e, Y3, Y7, Y8
+	VBLENDVPS   Y8, Y5, Y4, Y4
+	VMAXPS      Y3, Y7, Y3
+	VPADDD      Y6, Y5, Y5
+	ADDQ        $0x08, R8
+	CMPQ        R8, R9
+	JL          l2
+
+l1:
+	VPERM2F128 $0x01, Y3, Y3, Y0
+	VMAXPS     Y0, Y3, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y1, Y0, Y0
+	VMOVUPS    Y4, (SP)
+	VCMPPS     $0x00, Y0, Y3, Y0
+	VMOVMSKPS  Y0, CX
+	BSFL       CX, CX
+	LEAQ       (SP), DX
+	MOVL       (DX)(CX*4), CX
+	MOVL       CX, 64(AX)
+	VPERM2F128 $0x01, Y2, Y2, Y0
+	VMAXPS     Y0, Y2, Y0
+	VPERMILPS  $0x4e, Y0, Y1
+	VMAXPS     Y1, Y0, Y0
+	VPERMILPS  $0xb1, Y0, Y1
+	VMAXPS     Y1, Y0, Y0
+	VMOVSS     X0, 72(AX)
+	VZEROUPPER
+	RET

@@ -65,6 +65,17 @@ func newAVX512() *micro.Set {
 	s.Gaussian = noiseGaussianAVX512
 	s.Uniform = noiseUniformAVX512
 	s.Pepper = noisePepperAVX512
+	s.Pairwise.Distances = pairDistancesAVX512
+	s.Pairwise.Dots = pairDotsAVX512
+	s.Pairwise.Complete = pairCompleteAVX512
+	s.Pairwise.Below = pairBelowAVX512
+	s.Pairwise.Exp = pairExpAVX512
+	s.Pairwise.Power = pairPowerAVX512
+	s.Pairwise.Combine32 = pairCombine32AVX512
+	s.Pairwise.Combine64 = pairCombine64AVX512
+	s.Pairwise.StepPair = pairStepPairAVX512
+	s.Pairwise.Partner = pairPartnerAVX512
+	s.Pairwise.StepOne = pairStepOneAVX512
 	return s
 }
 
@@ -220,3 +231,36 @@ func noiseUniformAVX512(args *micro.Noise)
 
 //go:noescape
 func noisePepperAVX512(args *micro.Noise)
+
+//go:noescape
+func pairDistancesAVX512(args *micro.PairTile)
+
+//go:noescape
+func pairDotsAVX512(args *micro.PairTile)
+
+//go:noescape
+func pairCompleteAVX512(args *micro.PairTile)
+
+//go:noescape
+func pairBelowAVX512(args *micro.PairTile)
+
+//go:noescape
+func pairExpAVX512(args *micro.PairTile)
+
+//go:noescape
+func pairPowerAVX512(args *micro.PairTile)
+
+//go:noescape
+func pairCombine32AVX512(args *micro.Combination)
+
+//go:noescape
+func pairCombine64AVX512(args *micro.Combination)
+
+//go:noescape
+func pairStepPairAVX512(args *micro.Descent)
+
+//go:noescape
+func pairPartnerAVX512(args *micro.Descent)
+
+//go:noescape
+func pairStepOneAVX512(args *micro.Descent)

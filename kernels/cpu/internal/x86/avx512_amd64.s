@@ -16165,3 +16165,598 @@ l3:
 l1:
 	VZEROUPPER
 	RET
+
+// func pairDistancesAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·pairDistancesAVX512(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 40(AX), CX
+	MOVQ 56(AX), BX
+	MOVQ (AX), SI
+	MOVQ 24(AX), DI
+	MOVQ 16(AX), R8
+
+l1:
+	MOVQ 32(AX), DX
+	ADDQ (CX), DX
+	ADDQ $0x08, CX
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l2
+
+l3:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   DX, R10
+	MOVQ   48(AX), R11
+	LEAQ   (R11)(R9*4), R11
+	MOVQ   64(AX), R12
+
+l4:
+	VBROADCASTSS (R10), Z4
+	VSUBPS       (R11), Z4, Z5
+	VFMADD231PS  Z5, Z5, Z0
+	VSUBPS       64(R11), Z4, Z5
+	VFMADD231PS  Z5, Z5, Z1
+	VSUBPS       128(R11), Z4, Z5
+	VFMADD231PS  Z5, Z5, Z2
+	VSUBPS       192(R11), Z4, Z4
+	VFMADD231PS  Z4, Z4, Z3
+	ADDQ         $0x04, R10
+	ADDQ         BX, R11
+	DECQ         R12
+	JNZ          l4
+	VMOVUPS      Z0, (SI)(R9*4)
+	VMOVUPS      Z1, 64(SI)(R9*4)
+	VMOVUPS      Z2, 128(SI)(R9*4)
+	VMOVUPS      Z3, 192(SI)(R9*4)
+	ADDQ         $0x40, R9
+	CMPQ         R9, DI
+	JL           l3
+
+l2:
+	ADDQ 8(AX), SI
+	DECQ R8
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func pairDotsAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·pairDotsAVX512(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 40(AX), CX
+	MOVQ 56(AX), BX
+	MOVQ (AX), SI
+	MOVQ 24(AX), DI
+	MOVQ 16(AX), R8
+
+l1:
+	MOVQ 32(AX), DX
+	ADDQ (CX), DX
+	ADDQ $0x08, CX
+	MOVQ $0x00000000, R9
+	CMPQ R9, DI
+	JGE  l2
+
+l3:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   DX, R10
+	MOVQ   48(AX), R11
+	LEAQ   (R11)(R9*4), R11
+	MOVQ   64(AX), R12
+
+l4:
+	VBROADCASTSS (R10), Z4
+	VFMADD231PS  (R11), Z4, Z0
+	VFMADD231PS  64(R11), Z4, Z1
+	VFMADD231PS  128(R11), Z4, Z2
+	VFMADD231PS  192(R11), Z4, Z3
+	ADDQ         $0x04, R10
+	ADDQ         BX, R11
+	DECQ         R12
+	JNZ          l4
+	VMOVUPS      Z0, (SI)(R9*4)
+	VMOVUPS      Z1, 64(SI)(R9*4)
+	VMOVUPS      Z2, 128(SI)(R9*4)
+	VMOVUPS      Z3, 192(SI)(R9*4)
+	ADDQ         $0x40, R9
+	CMPQ         R9, DI
+	JL           l3
+
+l2:
+	ADDQ 8(AX), SI
+	DECQ R8
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func pairCompleteAVX512(args *byte)
+// Requires: AVX, AVX512F
+TEXT ·pairCompleteAVX512(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS table32<>+0(SB), Z0
+	VBROADCASTSS table42<>+0(SB), Z1
+	MOVQ         72(AX), CX
+	MOVQ         80(AX), DX
+	MOVQ         88(AX), BX
+	MOVQ         (AX), SI
+	MOVQ         24(AX), DI
+	MOVQ         16(AX), R8
+
+l1:
+	VBROADCASTSS (CX), Z2
+	ADDQ         $0x04, CX
+	MOVQ         $0x00000000, R9
+	CMPQ         R9, DI
+	JGE          l2
+
+l3:
+	VADDPS      (DX)(R9*4), Z2, Z3
+	VMOVUPS     Z3, Z4
+	VFMADD231PS (SI)(R9*4), Z0, Z4
+	VMOVUPS     Z4, (SI)(R9*4)
+	VMULPS      Z1, Z3, Z3
+	VCMPPS      $0x11, Z3, Z4, K1
+	KMOVW       K1, (BX)
+	ADDQ        $0x02, BX
+	ADDQ        $0x10, R9
+	CMPQ        R9, DI
+	JL          l3
+
+l2:
+	ADDQ 8(AX), SI
+	DECQ R8
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+DATA table42<>+0(SB)/4, $0x3c000000
+GLOBL table42<>(SB), RODATA|NOPTR, $4
+
+// func pairBelowAVX512(args *byte)
+// Requires: AVX, AVX512F
+TEXT ·pairBelowAVX512(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 72(AX), CX
+	MOVQ 80(AX), DX
+	MOVQ 88(AX), DX
+	MOVQ (AX), BX
+	MOVQ 24(AX), SI
+	MOVQ 16(AX), DI
+
+l1:
+	VBROADCASTSS (CX), Z0
+	ADDQ         $0x04, CX
+	MOVQ         $0x00000000, R8
+	CMPQ         R8, SI
+	JGE          l2
+
+l3:
+	VCMPPS $0x1e, (BX)(R8*4), Z0, K1
+	KMOVW  K1, (DX)
+	ADDQ   $0x02, DX
+	ADDQ   $0x10, R8
+	CMPQ   R8, SI
+	JL     l3
+
+l2:
+	ADDQ 8(AX), BX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func pairExpAVX512(args *byte)
+// Requires: AVX, AVX512F
+TEXT ·pairExpAVX512(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 96(AX), Z0
+	VBROADCASTSS table43<>+0(SB), Z1
+	VBROADCASTSS table18<>+0(SB), Z2
+	VBROADCASTSS table31<>+0(SB), Z3
+	VBROADCASTSS table44<>+0(SB), Z4
+	VBROADCASTSS table45<>+0(SB), Z5
+	VBROADCASTSS table46<>+0(SB), Z6
+	VBROADCASTSS table47<>+0(SB), Z7
+	VBROADCASTSS table48<>+0(SB), Z8
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         16(AX), BX
+
+l1:
+	MOVQ $0x00000000, SI
+	CMPQ SI, DX
+	JGE  l2
+
+l3:
+	VMULPS      (CX)(SI*4), Z0, Z9
+	VMAXPS      Z9, Z1, Z9
+	VRNDSCALEPS $0x08, Z9, Z10
+	VSUBPS      Z10, Z9, Z9
+	VMOVUPS     Z8, Z11
+	VFMADD213PS Z7, Z9, Z11
+	VFMADD213PS Z6, Z9, Z11
+	VFMADD213PS Z5, Z9, Z11
+	VFMADD213PS Z4, Z9, Z11
+	VFMADD213PS Z3, Z9, Z11
+	VFMADD213PS Z2, Z9, Z11
+	VSCALEFPS   Z10, Z11, Z9
+	VMOVUPS     Z9, (CX)(SI*4)
+	VMULPS      64(CX)(SI*4), Z0, Z9
+	VMAXPS      Z9, Z1, Z9
+	VRNDSCALEPS $0x08, Z9, Z10
+	VSUBPS      Z10, Z9, Z9
+	VMOVUPS     Z8, Z11
+	VFMADD213PS Z7, Z9, Z11
+	VFMADD213PS Z6, Z9, Z11
+	VFMADD213PS Z5, Z9, Z11
+	VFMADD213PS Z4, Z9, Z11
+	VFMADD213PS Z3, Z9, Z11
+	VFMADD213PS Z2, Z9, Z11
+	VSCALEFPS   Z10, Z11, Z9
+	VMOVUPS     Z9, 64(CX)(SI*4)
+	ADDQ        $0x20, SI
+	CMPQ        SI, DX
+	JL          l3
+
+l2:
+	ADDQ 8(AX), CX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+DATA table43<>+0(SB)/4, $0xc2fe0000
+GLOBL table43<>(SB), RODATA|NOPTR, $4
+
+DATA table44<>+0(SB)/4, $0x3e75fdf0
+GLOBL table44<>(SB), RODATA|NOPTR, $4
+
+DATA table45<>+0(SB)/4, $0x3d635767
+GLOBL table45<>(SB), RODATA|NOPTR, $4
+
+DATA table46<>+0(SB)/4, $0x3c1d955b
+GLOBL table46<>(SB), RODATA|NOPTR, $4
+
+DATA table47<>+0(SB)/4, $0x3aafa3e8
+GLOBL table47<>(SB), RODATA|NOPTR, $4
+
+DATA table48<>+0(SB)/4, $0x39218489
+GLOBL table48<>(SB), RODATA|NOPTR, $4
+
+// func pairPowerAVX512(args *byte)
+// Requires: AVX, AVX512F
+TEXT ·pairPowerAVX512(SB), $0-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 96(AX), Z0
+	VBROADCASTSS 100(AX), Z1
+	VBROADCASTSS table18<>+0(SB), Z2
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         16(AX), BX
+
+l1:
+	MOVQ $0x00000000, SI
+	CMPQ SI, DX
+	JGE  l2
+
+l3:
+	VMOVUPS     Z1, Z3
+	VFMADD231PS (CX)(SI*4), Z0, Z3
+	VMOVUPS     Z2, Z4
+	MOVQ        104(AX), DI
+
+l4:
+	VMULPS  Z3, Z4, Z4
+	DECQ    DI
+	JNZ     l4
+	VMOVUPS Z4, (CX)(SI*4)
+	ADDQ    $0x10, SI
+	CMPQ    SI, DX
+	JL      l3
+
+l2:
+	ADDQ 8(AX), CX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func pairCombine32AVX512(args *byte)
+// Requires: AVX, AVX512F
+TEXT ·pairCombine32AVX512(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), BX
+	MOVQ $0x00000000, SI
+	MOVQ 24(AX), DI
+	CMPQ SI, 32(AX)
+	JGE  l1
+
+l2:
+	VMOVUPS (CX)(SI*8), Z0
+	VMOVUPS 64(CX)(SI*8), Z1
+	VMOVUPS 128(CX)(SI*8), Z2
+	VMOVUPS 192(CX)(SI*8), Z3
+	MOVQ    $0x00000000, R8
+	CMPQ    R8, DI
+	JGE     l3
+
+l4:
+	VBROADCASTSD (DX)(R8*8), Z4
+	MOVQ         (BX)(R8*8), R9
+	VCVTPS2PD    (R9)(SI*4), Z5
+	VFMADD231PD  Z5, Z4, Z0
+	VCVTPS2PD    32(R9)(SI*4), Z5
+	VFMADD231PD  Z5, Z4, Z1
+	VCVTPS2PD    64(R9)(SI*4), Z5
+	VFMADD231PD  Z5, Z4, Z2
+	VCVTPS2PD    96(R9)(SI*4), Z5
+	VFMADD231PD  Z5, Z4, Z3
+	INCQ         R8
+	CMPQ         R8, DI
+	JL           l4
+
+l3:
+	VMOVUPD Z0, (CX)(SI*8)
+	VMOVUPD Z1, 64(CX)(SI*8)
+	VMOVUPD Z2, 128(CX)(SI*8)
+	VMOVUPD Z3, 192(CX)(SI*8)
+	ADDQ    $0x20, SI
+	CMPQ    SI, 32(AX)
+	JL      l2
+
+l1:
+	VZEROUPPER
+	RET
+
+// func pairCombine64AVX512(args *byte)
+// Requires: AVX, AVX512F
+TEXT ·pairCombine64AVX512(SB), $0-8
+	MOVQ args+0(FP), AX
+	MOVQ (AX), CX
+	MOVQ 8(AX), DX
+	MOVQ 16(AX), BX
+	MOVQ $0x00000000, SI
+	MOVQ 24(AX), DI
+	CMPQ SI, 32(AX)
+	JGE  l1
+
+l2:
+	VMOVUPS (CX)(SI*8), Z0
+	VMOVUPS 64(CX)(SI*8), Z1
+	VMOVUPS 128(CX)(SI*8), Z2
+	VMOVUPS 192(CX)(SI*8), Z3
+	MOVQ    $0x00000000, R8
+	CMPQ    R8, DI
+	JGE     l3
+
+l4:
+	VBROADCASTSD (DX)(R8*8), Z4
+	MOVQ         (BX)(R8*8), R9
+	VFMADD231PD  (R9)(SI*8), Z4, Z0
+	VFMADD231PD  64(R9)(SI*8), Z4, Z1
+	VFMADD231PD  128(R9)(SI*8), Z4, Z2
+	VFMADD231PD  192(R9)(SI*8), Z4, Z3
+	INCQ         R8
+	CMPQ         R8, DI
+	JL           l4
+
+l3:
+	VMOVUPD Z0, (CX)(SI*8)
+	VMOVUPD Z1, 64(CX)(SI*8)
+	VMOVUPD Z2, 128(CX)(SI*8)
+	VMOVUPD Z3, 192(CX)(SI*8)
+	ADDQ    $0x20, SI
+	CMPQ    SI, 32(AX)
+	JL      l2
+
+l1:
+	VZEROUPPER
+	RET
+
+// func pairStepPairAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·pairStepPairAVX512(SB), $64-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 56(AX), Z0
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         32(AX), BX
+	MOVQ         40(AX), SI
+	VBROADCASTSS table49<>+0(SB), Z1
+	VXORPS       Z2, Z2, Z2
+	VMOVUPS      table15<>+0(SB), Z3
+	VBROADCASTSS table50<>+0(SB), Z4
+	MOVQ         $0x00000000, DI
+	MOVQ         48(AX), R8
+	CMPQ         DI, R8
+	JGE          l1
+
+l2:
+	VMOVUPS     (BX)(DI*4), Z5
+	VSUBPS      (SI)(DI*4), Z5, Z5
+	VMOVUPS     (CX)(DI*4), Z6
+	VFMADD231PS Z5, Z0, Z6
+	VMOVUPS     Z6, (CX)(DI*4)
+	VADDPS      (DX)(DI*4), Z6, Z5
+	VCMPPS      $0x11, Z1, Z5, K1
+	VMOVAPS     Z3, K1, Z2
+	VMINPS      Z1, Z5, Z1
+	VPADDD      Z4, Z3, Z3
+	ADDQ        $0x10, DI
+	CMPQ        DI, R8
+	JL          l2
+
+l1:
+	VSHUFF32X4 $0x4e, Z1, Z1, Z0
+	VMINPS     Z0, Z1, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z3
+	VMINPS     Z3, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z3
+	VMINPS     Z3, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z3
+	VMINPS     Z3, Z0, Z0
+	VMOVUPS    Z2, (SP)
+	VCMPPS     $0x00, Z0, Z1, K1
+	KMOVW      K1, CX
+	BSFL       CX, CX
+	LEAQ       (SP), DX
+	MOVL       (DX)(CX*4), CX
+	MOVL       CX, 64(AX)
+	VMOVSS     X0, 68(AX)
+	VZEROUPPER
+	RET
+
+DATA table49<>+0(SB)/4, $0x7f800000
+GLOBL table49<>(SB), RODATA|NOPTR, $4
+
+DATA table50<>+0(SB)/4, $0x00000010
+GLOBL table50<>(SB), RODATA|NOPTR, $4
+
+// func pairPartnerAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·pairPartnerAVX512(SB), $64-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 68(AX), Z0
+	VBROADCASTSS 60(AX), Z1
+	VBROADCASTSS table51<>+0(SB), Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         (AX), CX
+	MOVQ         16(AX), DX
+	MOVQ         24(AX), BX
+	MOVQ         32(AX), SI
+	VBROADCASTSS table52<>+0(SB), Z4
+	VXORPS       Z5, Z5, Z5
+	VMOVUPS      table15<>+0(SB), Z6
+	VBROADCASTSS table50<>+0(SB), Z7
+	MOVQ         $0x00000000, DI
+	MOVQ         48(AX), R8
+	CMPQ         DI, R8
+	JGE          l1
+
+l2:
+	VMOVUPS    (CX)(DI*4), Z8
+	VADDPS     (DX)(DI*4), Z8, Z8
+	VSUBPS     Z0, Z8, Z8
+	VADDPS     (BX)(DI*4), Z1, Z9
+	VSUBPS     (SI)(DI*4), Z9, Z9
+	VMAXPS     Z2, Z9, Z9
+	VRSQRT14PS Z9, Z9
+	VMAXPS     Z3, Z8, Z3
+	VMULPS     Z9, Z8, Z8
+	VCMPPS     $0x1e, Z4, Z8, K1
+	VMOVAPS    Z6, K1, Z5
+	VMAXPS     Z4, Z8, Z4
+	VPADDD     Z7, Z6, Z6
+	ADDQ       $0x10, DI
+	CMPQ       DI, R8
+	JL         l2
+
+l1:
+	VSHUFF32X4 $0x4e, Z4, Z4, Z0
+	VMAXPS     Z0, Z4, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VMOVUPS    Z5, (SP)
+	VCMPPS     $0x00, Z0, Z4, K1
+	KMOVW      K1, CX
+	BSFL       CX, CX
+	LEAQ       (SP), DX
+	MOVL       (DX)(CX*4), CX
+	MOVL       CX, 64(AX)
+	VSHUFF32X4 $0x4e, Z3, Z3, Z0
+	VMAXPS     Z0, Z3, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VMOVSS     X0, 72(AX)
+	VZEROUPPER
+	RET
+
+DATA table51<>+0(SB)/4, $0x2b8cbccc
+GLOBL table51<>(SB), RODATA|NOPTR, $4
+
+DATA table52<>+0(SB)/4, $0x00000000
+GLOBL table52<>(SB), RODATA|NOPTR, $4
+
+// func pairStepOneAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·pairStepOneAVX512(SB), $64-8
+	MOVQ         args+0(FP), AX
+	VBROADCASTSS 56(AX), Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         (AX), CX
+	MOVQ         8(AX), DX
+	MOVQ         16(AX), BX
+	MOVQ         24(AX), SI
+	MOVQ         32(AX), DI
+	VBROADCASTSS table52<>+0(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VMOVUPS      table15<>+0(SB), Z5
+	VBROADCASTSS table50<>+0(SB), Z6
+	MOVQ         $0x00000000, R8
+	MOVQ         48(AX), R9
+	CMPQ         R8, R9
+	JGE          l1
+
+l2:
+	VMOVUPS     (CX)(R8*4), Z7
+	VFMADD231PS (DI)(R8*4), Z0, Z7
+	VMOVUPS     Z7, (CX)(R8*4)
+	VADDPS      (BX)(R8*4), Z7, Z8
+	VADDPS      (DX)(R8*4), Z7, Z7
+	VSUBPS      Z7, Z1, Z7
+	VMAXPS      Z7, Z8, Z7
+	VMAXPS      Z2, Z7, Z2
+	VMULPS      (SI)(R8*4), Z7, Z7
+	VCMPPS      $0x1e, Z3, Z7, K1
+	VMOVAPS     Z5, K1, Z4
+	VMAXPS      Z3, Z7, Z3
+	VPADDD      Z6, Z5, Z5
+	ADDQ        $0x10, R8
+	CMPQ        R8, R9
+	JL          l2
+
+l1:
+	VSHUFF32X4 $0x4e, Z3, Z3, Z0
+	VMAXPS     Z0, Z3, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VMOVUPS    Z4, (SP)
+	VCMPPS     $0x00, Z0, Z3, K1
+	KMOVW      K1, CX
+	BSFL       CX, CX
+	LEAQ       (SP), DX
+	MOVL       (DX)(CX*4), CX
+	MOVL       CX, 64(AX)
+	VSHUFF32X4 $0x4e, Z2, Z2, Z0
+	VMAXPS     Z0, Z2, Z0
+	VSHUFF32X4 $0xb1, Z0, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VMAXPS     Z1, Z0, Z0
+	VMOVSS     X0, 72(AX)
+	VZEROUPPER
+	RET
