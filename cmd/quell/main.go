@@ -34,6 +34,7 @@ type commands struct {
 	Eval     evalCommand     `cmd:"" help:"Score a model on a data set, clean and under noise."`
 	Predict  predictCommand  `cmd:"" help:"Classify images."`
 	inspectCommands
+	Export exportCommand `cmd:"" help:"Write a model as ONNX."`
 	compareCommands
 	tableCommands
 	seriesCommands

@@ -16,18 +16,14 @@ func Example() {
 	}
 	defer world.Leave()
 
-	first, count := world.Share(101)
-	part := 0
-	for i := range count {
-		part += first + i
-	}
-	parts, err := collective.Gather(world, part)
-	if err = world.Settle(err); err == nil && world.Leads() {
-		total := 0
-		for _, part := range parts {
-			total += part
+	squares, err := collective.Map(world, 5, func(first, count int) (part []int, err error) {
+		for i := first; i < first+count; i++ {
+			part = append(part, i*i)
 		}
-		fmt.Println(total)
+		return part, nil
+	})
+	if err = world.Settle(err); err == nil && world.Leads() {
+		fmt.Println(squares)
 	}
-	// Output: 5050
+	// Output: [0 1 4 9 16]
 }

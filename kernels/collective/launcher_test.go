@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 func TestDetect(t *testing.T) {
@@ -51,19 +49,21 @@ func TestNoLibraryIsAnError(t *testing.T) {
 }
 
 func TestSharesCoverEachThingOnce(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		size, total, next := rapid.IntRange(1, 70).Draw(t, "size"), rapid.IntRange(0, 300).Draw(t, "total"), 0
-		for rank := range size {
-			first, count := (&World{place: place{rank: rank, size: size}}).Share(total)
-			if first != next || count != total/size && count != total/size+1 {
-				t.Fatalf("rank %d has %d from %d, after %d", rank, count, first, next)
+	for size := 1; size <= 20; size++ {
+		for total := range 50 {
+			next := 0
+			for rank := range size {
+				first, count := (&World{place: place{rank: rank, size: size}}).Share(total)
+				if first != next || count != total/size && count != total/size+1 {
+					t.Fatalf("of %d, rank %d of %d has %d from %d, after %d", total, rank, size, count, first, next)
+				}
+				next += count
 			}
-			next += count
+			if next != total {
+				t.Fatalf("%d shares of %d come to %d", size, total, next)
+			}
 		}
-		if next != total {
-			t.Fatalf("the shares come to %d", next)
-		}
-	})
+	}
 }
 
 func TestRanksDivideTheCoresThatTheyShare(t *testing.T) {

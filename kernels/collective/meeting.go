@@ -181,3 +181,15 @@ func (w *World) InTurn(do func() error) error {
 	}
 	return nil
 }
+
+// Map shares out total things in a row. Each rank calls work on its
+// [World.Share], which may be empty, and gets all ranks' results end to end. It
+// is a meeting.
+func Map[T any](w *World, total int, work func(first, count int) ([]T, error)) ([]T, error) {
+	own, err := work(w.Share(total))
+	if err != nil || w.Size() == 1 {
+		return own, w.Settle(err)
+	}
+	parts, err := Gather(w, own)
+	return slices.Concat(parts...), err
+}
