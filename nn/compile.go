@@ -18,16 +18,17 @@ import (
 type mode int
 
 const (
-	training   mode = iota // uint8 images and labels in; the parameters change
-	evaluating             // uint8 images in; logits, errors and restored images out
-	predicting             // standardised images in; logits out
+	training     mode = iota // uint8 images and labels in; the parameters change
+	pairTraining             // the same, with other images as the denoiser's target
+	evaluating               // uint8 images in; logits, errors and restored images out
+	predicting               // standardised images in; logits out
 )
 
 // program is a network compiled for one mode and batch size.
 type program struct {
 	*plan.Plan
-	images, samples, labels, weights, step kernels.Tensor // in the Input region
-	logits, mse, restored                  kernels.Tensor // in the arena, after a run
+	images, clean, samples, labels, weights, step kernels.Tensor // in the Input region
+	logits, mse, restored                         kernels.Tensor // in the arena, after a run
 }
 
 // compiler holds what is needed while one program is compiled.
@@ -54,13 +55,13 @@ func (n *network) compile(m mode, batch int) (*program, error) {
 		c.inputs[g.nodes[i]] = n.layout.tensor(p, values)
 	}
 	switch m {
-	case training:
-		c.augment(batch)
+	case training, pairTraining:
+		c.augment(batch, m == pairTraining)
 		if err = c.gradients(batch); err == nil {
 			c.update()
 		}
 	case evaluating:
-		c.augment(batch)
+		c.augment(batch, false)
 		err = c.outputs(g.Restored != nil)
 	case predicting:
 		c.images = c.InputActivation(n.spec.images(batch))
@@ -75,7 +76,7 @@ func (n *network) compile(m mode, batch int) (*program, error) {
 }
 
 // augment turns the stored images into the network's input and its target.
-func (c *compiler) augment(batch int) {
+func (c *compiler) augment(batch int, paired bool) {
 	shape := c.spec.images(batch)
 	c.images, c.samples = c.InputDense(kernels.U8, shape), inputOf[kernels.Sample](c.List, batch)
 	op := &kernels.Augment{Images: c.images, Samples: c.samples, Input: c.Activation(shape)}
@@ -87,6 +88,13 @@ func (c *compiler) augment(batch int) {
 	}
 	c.inputs[c.graph.images], c.inputs[c.graph.target] = op.Input, op.Target
 	c.Layer = "input"
+	if paired && op.Target.Present() {
+		// The clean images take the same warp and tone, and their noisy result is not read.
+		partner := *op
+		c.clean = c.InputDense(kernels.U8, shape)
+		partner.Images, partner.Input, op.Target = c.clean, c.Activation(shape), kernels.Tensor{}
+		c.Emit(&partner)
+	}
 	c.Emit(op)
 }
 
@@ -131,6 +139,7 @@ func (c *compiler) gradients(batch int) error {
 	if !c.options.NoDropout {
 		c.Step = c.step
 	}
+	c.freezeNorms()
 
 	cost := g.layer("cross-entropy", g.Logits, func() (*gorgonia.Node, error) { return ops.CrossEntropy(g.Logits, g.labels, g.sampleWeights) })
 	losses := gorgonia.Nodes{cost}

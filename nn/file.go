@@ -23,6 +23,7 @@ const metadataKey = "quell"
 type header struct {
 	Format int `json:"format"`
 	Spec
+	Frozen []string `json:"frozen,omitempty"` // layers without moments, in a file that has them
 }
 
 // Write writes a model file: safetensors with PyTorch's names and layouts, and
@@ -35,7 +36,11 @@ func (m *Model) Write(w io.Writer) error { return m.write(w, values) }
 func (m *Model) WriteState(w io.Writer) error { return m.write(w, m.last) }
 
 func (m *Model) write(w io.Writer, last part) error {
-	metadata, err := json.Marshal(header{Format: FormatVersion, Spec: m.spec})
+	h := header{Format: FormatVersion, Spec: m.spec}
+	if last != values {
+		h.Frozen = m.Frozen()
+	}
+	metadata, err := json.Marshal(h)
 	if err != nil {
 		return err
 	}
@@ -90,32 +95,46 @@ func (p *parameter) fileShape() []uint64 {
 // ReadModel returns the model in the bytes of a model file. It keeps data,
 // which must not change afterwards.
 func ReadModel(data []byte) (*Model, error) {
+	h, err := readHeader(data)
+	if err != nil {
+		return nil, err
+	}
+	return readTensors(h, data)
+}
+
+var errForeign = fmt.Errorf("not a Quell model: the safetensors file has no %q metadata", metadataKey)
+
+func readHeader(data []byte) (h header, err error) {
 	_, metadata, err := safetensors.ReadMetadata(data)
 	if err != nil {
-		return nil, damaged(err)
+		return h, damaged(err)
 	}
 	text, ok := metadata.Metadata()[metadataKey]
 	if !ok {
-		return nil, fmt.Errorf("not a Quell model: the safetensors file has no %q metadata", metadataKey)
+		return h, errForeign
 	}
 	// A newer format may fail to parse, and still says which it is.
-	var h header
 	err = json.Unmarshal([]byte(text), &h)
 	switch {
 	case h.Format > FormatVersion:
-		return nil, fmt.Errorf("the model has format %d, and this version of Quell reads up to %d: upgrade Quell", h.Format, FormatVersion)
+		return h, fmt.Errorf("the model has format %d, and this version of Quell reads up to %d: upgrade Quell", h.Format, FormatVersion)
 	case err != nil:
-		return nil, damaged(err)
+		return h, damaged(err)
 	case h.Format < 1:
-		return nil, damaged(errors.New("it has no format version"))
+		return h, damaged(errors.New("it has no format version"))
 	}
-	return ReadWeights(h.Spec, data)
+	return h, nil
 }
 
 // ReadWeights is [ReadModel] for a safetensors file without Quell's metadata,
-// such as a state dict saved from PyTorch.
+// such as a state dict saved from PyTorch. It must have spec's tensors and no
+// others; [Weights] is for a model that differs.
 func ReadWeights(spec Spec, data []byte) (*Model, error) {
-	l, err := spec.layout()
+	return readTensors(header{Spec: spec}, data)
+}
+
+func readTensors(h header, data []byte) (*Model, error) {
+	l, err := h.layout()
 	if err != nil {
 		return nil, err
 	}
@@ -123,23 +142,18 @@ func ReadWeights(spec Spec, data []byte) (*Model, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
-	m := &Model{spec: spec.clone(), layout: l}
-	for _, of := range []part{firstMoment, secondMoment} {
-		if _, ok := file.Tensor(l.parameters[0].fileName(of)); ok {
+	m := &Model{spec: h.clone(), layout: l.withFrozen(h.Frozen)}
+	for p, of := range m.layout.entries(secondMoment) {
+		if _, ok := file.Tensor(p.fileName(of)); ok {
 			m.last = of
 		}
 	}
 	tensors := map[string][]byte{}
-	for p, of := range l.entries(m.last) {
+	for p, of := range m.layout.entries(m.last) {
 		name := p.fileName(of)
 		t, ok := file.Tensor(name)
-		switch {
-		case !ok:
-			return nil, fmt.Errorf("the file lacks the tensor %s, which its architecture has", name)
-		case t.DType() != safetensors.F32:
-			return nil, fmt.Errorf("the tensor %s is %v: save it as float32", name, t.DType())
-		case !slices.Equal(t.Shape(), p.fileShape()):
-			return nil, fmt.Errorf("the tensor %s has the shape %v, where its architecture has %v", name, t.Shape(), p.fileShape())
+		if err := checkTensor(name, t, ok, p.fileShape()); err != nil {
+			return nil, err
 		}
 		tensors[name] = t.Data()
 	}
@@ -149,16 +163,33 @@ func ReadWeights(spec Spec, data []byte) (*Model, error) {
 		}
 	}
 	m.source = func(dst []float32, p *parameter, of part, first int) {
-		data, pixels, channels := tensors[p.fileName(of)][4*first:], p.shape.H*p.shape.W, p.shape.C
-		for row := 0; row < len(dst); row += pixels * channels {
-			for pixel := range pixels {
-				for c := range channels {
-					dst[row+pixel*channels+c] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*(row+c*pixels+pixel):]))
-				}
+		fromFile(dst, tensors[p.fileName(of)], p, first)
+	}
+	return m, nil
+}
+
+func checkTensor(name string, t safetensors.TensorView, found bool, shape []uint64) error {
+	switch {
+	case !found:
+		return fmt.Errorf("the file lacks the tensor %s, which its architecture has", name)
+	case t.DType() != safetensors.F32:
+		return fmt.Errorf("the tensor %s is %v: save it as float32", name, t.DType())
+	case !slices.Equal(t.Shape(), shape):
+		return fmt.Errorf("the tensor %s has the shape %v, where its architecture has %v", name, t.Shape(), shape)
+	}
+	return nil
+}
+
+// fromFile is a [source] for p's tensor in a file.
+func fromFile(dst []float32, data []byte, p *parameter, first int) {
+	data, pixels, channels := data[4*first:], p.shape.H*p.shape.W, p.shape.C
+	for row := 0; row < len(dst); row += pixels * channels {
+		for pixel := range pixels {
+			for c := range channels {
+				dst[row+pixel*channels+c] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*(row+c*pixels+pixel):]))
 			}
 		}
 	}
-	return m, nil
 }
 
 func damaged(cause error) error {

@@ -49,11 +49,22 @@ func NewModel(spec Spec, seed uint64) (*Model, error) {
 // Spec returns what the model is and what it is for.
 func (m *Model) Spec() Spec { return m.spec.clone() }
 
-// Parameters returns the number of values that training adjusts.
-func (m *Model) Parameters() int {
+// Restores reports whether the model has a denoiser.
+func (m *Model) Restores() bool {
+	g, err := build(m.spec, 1)
+	return err == nil && g.Restored != nil
+}
+
+// Parameters returns the number of values that are learnt, frozen ones included.
+func (m *Model) Parameters() int { return m.count(func(p *parameter) bool { return !p.running() }) }
+
+// FrozenParameters returns how many of those training leaves alone.
+func (m *Model) FrozenParameters() int { return m.count((*parameter).frozen) }
+
+func (m *Model) count(chosen func(*parameter) bool) int {
 	count := 0
 	for _, p := range m.layout.parameters {
-		if p.kind != statistic {
+		if chosen(p) {
 			count += p.shape.Len()
 		}
 	}

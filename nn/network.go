@@ -14,7 +14,7 @@ import (
 const MaxBatch = 1 << 16
 
 // network is a model on a device. Its state is one buffer: the parts up to
-// last and, if it is being trained, the gradients and a status.
+// last and, if it is being trained, the gradients, a status and some zeros.
 type network struct {
 	device    kernels.Device
 	spec      Spec
@@ -39,6 +39,7 @@ type total struct{ sum, _ float64 }
 
 func (n *network) gradientPart() part { return n.last + 1 }
 func (n *network) statusOffset() int  { return 4 * n.layout.start(n.gradientPart()+1) }
+func (n *network) zerosOffset() int   { return n.statusOffset() + int(unsafe.Sizeof(status{})) }
 
 func (n *network) statusField(t kernels.DType, offset uintptr) kernels.Tensor {
 	return kernels.Dense(plan.State, n.statusOffset()+int(offset), t, kernels.Vector(1))
@@ -48,7 +49,7 @@ func (n *network) stateBytes() int {
 	if n.last == values {
 		return 4 * n.layout.start(firstMoment)
 	}
-	return n.statusOffset() + int(unsafe.Sizeof(status{}))
+	return n.zerosOffset() + 4*n.layout.zerosLen()
 }
 
 // open puts model on the device. The mode and batch are those of the first use.
