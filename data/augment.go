@@ -53,6 +53,19 @@ func DefaultAugmentation() Augmentation {
 	}
 }
 
+// WithNoise returns a with the noise of [DefaultAugmentation].
+func (a Augmentation) WithNoise() Augmentation {
+	d := DefaultAugmentation()
+	a.Corrupt, a.Gaussian, a.Uniform, a.SaltPepper, a.Coarse = d.Corrupt, d.Gaussian, d.Uniform, d.SaltPepper, d.Coarse
+	return a
+}
+
+// WithoutNoise returns a with no noise, and on average as much fading.
+func (a Augmentation) WithoutNoise() Augmentation {
+	a.Fade, a.Corrupt = a.Fade*(1-a.Corrupt), 0
+	return a
+}
+
 // levels returns the range for each kind of noise.
 func (a Augmentation) levels() [len(noiseNames)]Range {
 	return [...]Range{kernels.Gaussian: a.Gaussian, kernels.Uniform: a.Uniform, kernels.SaltPepper: a.SaltPepper}

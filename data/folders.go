@@ -18,11 +18,13 @@ import (
 
 // item is an image that has been found but not read.
 type item struct {
-	name  string // its place in the data set, the same on every system
-	path  string // as messages show it
-	class string
-	stamp Sum // changes whenever its file does
-	bytes int // held in memory while it is decoded
+	name    string // its place in the data set, the same on every system
+	path    string // as messages show it
+	class   string
+	inClass string // its path below its class folder
+	group   string // of images that must not be split up; may be empty
+	stamp   Sum    // changes whenever its file does
+	bytes   int    // held in memory while it is decoded
 }
 
 // decoder fills dst with one image and returns the sum of its content.
@@ -36,6 +38,27 @@ type listing struct {
 	// decoders yields one for each item, in order. They may run in any order, or not at all.
 	decoders iter.Seq2[decoder, error]
 	size     func(i int) (width, height int, err error)
+	clean    *listing                  // the items' partners, in order, or nil
+	grouper  func(column string) error // of a list, which has its own way to name groups
+}
+
+// fileListing returns a listing of items that are each a file.
+func fileListing(place string, items []item) *listing {
+	l := &listing{place: place, items: items}
+	l.readFiles()
+	return l
+}
+
+// readFiles says that each item is a file.
+func (l *listing) readFiles() {
+	l.decoders = fileDecoders(l.items)
+	l.size = func(i int) (int, int, error) {
+		content, err := picture.ReadFile(l.items[i].path)
+		if err != nil {
+			return 0, 0, err
+		}
+		return picture.Size(content)
+	}
 }
 
 // classFolders is a folder with one folder for each class.
@@ -74,14 +97,7 @@ func (c classFolders) list(warn func(string)) (*listing, error) {
 		warn(fmt.Sprintf("%s: files that are not named as %s images are left out: %s", l.place, imageKinds, few(others, ", ")))
 	}
 	slices.SortStableFunc(l.items, func(a, b item) int { return strings.Compare(a.name, b.name) })
-	l.decoders = fileDecoders(l.items)
-	l.size = func(i int) (int, int, error) {
-		content, err := picture.ReadFile(l.items[i].path)
-		if err != nil {
-			return 0, 0, err
-		}
-		return picture.Size(content)
-	}
+	l.readFiles()
 	return l, nil
 }
 
@@ -106,6 +122,7 @@ func (c classFolders) addClass(l *listing, class string) (others []string, err e
 			inner[partNames[strings.ToLower(steps[1])]] = true
 		}
 		it := item{name: path.Join(string(c.part), name), path: filepath.Join(l.place, below), class: portable(class)}
+		_, it.inClass, _ = strings.Cut(name, "/")
 		it.stamp, it.bytes = stampOf(it.path, name)
 		l.items = append(l.items, it)
 	})

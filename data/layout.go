@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/quell/quell/data/table"
 )
 
 // Part is a division of a data set.
@@ -48,7 +50,7 @@ func (l layout) first(parts ...Part) (source, Part) {
 
 // findLayout works out how the data set at root is arranged.
 func findLayout(root string) (layout, error) {
-	info, err := os.Stat(root)
+	info, err := os.Stat(table.File(root))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("data set %s: %w: check the path", root, fs.ErrNotExist)
@@ -56,8 +58,14 @@ func findLayout(root string) (layout, error) {
 		return nil, err
 	case !info.IsDir() && isIDXImages(filepath.Base(root)):
 		return layout{WholeFolder: idxPair{filepath.Dir(root), filepath.Base(root)}}, nil
+	case !info.IsDir() && listName.MatchString(info.Name()):
+		return listLayout(root)
 	case !info.IsDir():
-		return nil, fmt.Errorf("%s is a file: give a folder with one folder of images for each class (unpack an archive first)", root)
+		return nil, fmt.Errorf("%s is a file: give a folder with one folder of images for each class (unpack an archive first), "+
+			"or a .csv file of paths and labels", root)
+	}
+	if noisy, clean, paired := pairFolders(root); paired {
+		return pairedLayout(filepath.Join(root, noisy), filepath.Join(root, clean))
 	}
 	folders, files, err := children(root)
 	if err != nil {
@@ -105,6 +113,12 @@ func folderLayout(root string, folders []string) (layout, error) {
 	}
 	if l[TrainPart] == nil && (len(l) == 0 || slices.ContainsFunc(classes, isOrdinary)) {
 		l[WholeFolder] = classFolders{root: root, only: classes}
+	}
+	for part, s := range l {
+		dir := s.(classFolders).dir
+		if noisy, clean, paired := pairFolders(filepath.Join(root, dir)); paired {
+			l[part] = pairs{classFolders{root: root, dir: filepath.Join(dir, noisy), part: part}, classFolders{root: root, dir: filepath.Join(dir, clean), part: part}}
+		}
 	}
 	return l, nil
 }

@@ -80,7 +80,7 @@ func TestStreamIsTheSameAtAnyBatchSize(t *testing.T) {
 		resumed.startReaders()
 		for _, span := range [][2]int{{40, 60}, {0, 7}, {7, 8}, {8, 40}} {
 			from, to := span[0], span[1]
-			want := Batch{whole.Images[from:to], whole.Labels[from:to], whole.Samples[from:to]}
+			want := Batch{whole.Images[from:to], nil, whole.Labels[from:to], whole.Samples[from:to]}
 			if got := batchAt(t, resumed, from, to-from); !reflect.DeepEqual(got, want) {
 				t.Errorf("positions %v: got %v, want %v", span, got, want)
 			}

@@ -29,7 +29,8 @@ func (s *Sum) UnmarshalText(text []byte) error {
 type Entry struct {
 	Path  string `json:"path"` // within the data set
 	Class string `json:"class"`
-	Sum   Sum    `json:"sum"` // of the file's content
+	Sum   Sum    `json:"sum"`            // of the file's content
+	Clean Sum    `json:"clean,omitzero"` // of its partner's, if it has one
 }
 
 // Manifest lists the images that a run trains and validates on.
@@ -46,6 +47,9 @@ func (m *Manifest) Fingerprint() string {
 	for part, entries := range [][]Entry{m.Train, m.Val} {
 		for _, e := range entries {
 			line = fmt.Appendf(line[:0], "%d %q %q %x\n", part, e.Path, e.Class, e.Sum[:])
+			if e.Clean != (Sum{}) {
+				line = fmt.Appendf(line, "%x\n", e.Clean[:])
+			}
 			digest.Write(line)
 		}
 	}

@@ -29,8 +29,9 @@ func (o Options) format(channels int) picture.Format {
 	return picture.Format{Width: o.Width, Height: o.Height, Channels: channels}
 }
 
+// warn passes over an empty message.
 func (o Options) warn(message string) {
-	if o.Warn != nil {
+	if o.Warn != nil && message != "" {
 		o.Warn(message)
 	}
 }
@@ -70,11 +71,18 @@ func OpenTraining(ctx context.Context, root string, h HoldOut, o Options) (*Trai
 	if err != nil {
 		return nil, err
 	}
+	if err := train.assignGroups(h.Group); err != nil {
+		return nil, err
+	}
 	var val *listing
 	if source := parts[ValPart]; source != nil {
 		if val, err = listKnown(source, classes, "the training images have", o); err != nil {
 			return nil, err
 		}
+		if err := val.assignGroups(h.Group); err != nil {
+			return nil, err
+		}
+		o.warn(sharedGroups(train.items, val.items, "validation"))
 	}
 
 	t := &Training{HeldOut: val == nil}
@@ -91,10 +99,26 @@ func OpenTraining(ctx context.Context, root string, h HoldOut, o Options) (*Trai
 	}
 	t.Mean, t.Std = t.Train.moments()
 	t.Manifest = &Manifest{Version: ManifestVersion, Train: t.Train.entries(), Val: t.Val.entries()}
-	if copies := t.Val.Len() - t.Val.Without(t.Manifest).Len(); copies > 0 {
-		o.warn(fmt.Sprintf("%d of the %d validation images are copies of training images, which flatters the validation scores", copies, t.Val.Len()))
+	o.warn(t.Val.copies(t.Manifest.Train, "validation", "training"))
+	o.warn(t.Manifest.contradictions())
+	if t.HeldOut && h.Share > 0 && train.items[0].group != "" {
+		o.warn(t.unvalidated())
 	}
 	return t, nil
+}
+
+// unvalidated returns a warning about classes without validation images, or "".
+func (t *Training) unvalidated() string {
+	var names []string
+	for class, count := range t.Val.Counts() {
+		if count == 0 {
+			names = append(names, t.Val.Classes[class])
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("no group could be spared to validate %s: add images from more groups, or use smaller groups", few(names, ", "))
 }
 
 // OpenTest opens the part of the data set at root that is best for scoring a
@@ -200,7 +224,16 @@ func openSet(ctx context.Context, l *listing, classes []string, channels int, o 
 	s := &Set{Classes: classes, Format: o.format(channels), members: make([]member, len(l.items)), store: store}
 	labels := labelsOf(classes)
 	for i := range l.items {
-		s.members[i] = member{&l.items[i], &store.records[i], labels[l.items[i].class]}
+		s.members[i] = member{item: &l.items[i], record: &store.records[i], label: labels[l.items[i].class]}
+	}
+	if l.clean == nil {
+		return s, nil
+	}
+	if s.partners, err = cached(ctx, l.clean, o); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	for i := range s.members {
+		s.members[i].partner = &s.partners.records[i]
 	}
 	return s, nil
 }

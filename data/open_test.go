@@ -192,7 +192,9 @@ func TestImagePaths(t *testing.T) {
 }
 
 func TestTypicalSize(t *testing.T) {
-	width, height, err := TypicalSize(tree{"a/x.png": nil, "b/x.png": grey(0)}.create(t))
+	survey, err := NewSurvey(tree{"a/x.png": nil, "b/x.png": grey(0)}.create(t))
+	must(t, err)
+	width, height, err := survey.TypicalSize()
 	must(t, err)
 	expect(t, "size", []int{width, height}, "[6 5]")
 }

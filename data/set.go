@@ -1,9 +1,9 @@
 package data
 
 import (
+	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/quell/quell/data/picture"
 	"github.com/quell/quell/kernels"
@@ -12,16 +12,18 @@ import (
 // Set is a list of labelled images, decoded and resized. Several goroutines may
 // read it at once.
 type Set struct {
-	Classes []string // a label is an index into them
-	Format  picture.Format
-	members []member
-	store   *store
+	Classes  []string // a label is an index into them
+	Format   picture.Format
+	members  []member
+	store    *store
+	partners *store // of the clean images; nil without pairs
 }
 
 type member struct {
 	*item
 	*record
-	label int32
+	label   int32
+	partner *record // nil without pairs
 }
 
 // Len returns the number of images.
@@ -48,7 +50,12 @@ func (s *Set) Read(dst []uint8, i int) error {
 }
 
 // Close releases the cache file, which sets made by [Set.Without] share.
-func (s *Set) Close() error { return s.store.file.Close() }
+func (s *Set) Close() error {
+	if s.Paired() {
+		return errors.Join(s.store.file.Close(), s.partners.file.Close())
+	}
+	return s.store.file.Close()
+}
 
 // Without returns the images of s that m's run did not train on, judged by
 // content. Of a run's own data, that leaves its validation images.
@@ -57,12 +64,17 @@ func (s *Set) Without(m *Manifest) *Set {
 	for _, e := range m.Train {
 		trained[e.Sum] = true
 	}
-	return s.filter(func(m member) bool { return !trained[m.Content] })
+	return s.filter(func(i int) bool { return !trained[s.members[i].Content] })
 }
 
-func (s *Set) filter(keep func(member) bool) *Set {
+func (s *Set) filter(keep func(i int) bool) *Set {
 	subset := *s
-	subset.members = slices.DeleteFunc(slices.Clone(s.members), func(m member) bool { return !keep(m) })
+	subset.members = nil
+	for i, m := range s.members {
+		if keep(i) {
+			subset.members = append(subset.members, m)
+		}
+	}
 	return &subset
 }
 
@@ -79,6 +91,9 @@ func (s *Set) entries() []Entry {
 	entries := make([]Entry, len(s.members))
 	for i, m := range s.members {
 		entries[i] = Entry{Path: m.name, Class: m.class, Sum: m.Content}
+		if m.partner != nil {
+			entries[i].Clean = m.partner.Content
+		}
 	}
 	return entries
 }
@@ -108,6 +123,7 @@ func (s *Set) moments() (mean, std []float64) {
 // and the labels.
 type Batch struct {
 	Images  []uint8 // [N, Height, Width, Channels]
+	Clean   []uint8 // optional: room for their clean partners
 	Labels  []int32
 	Samples []kernels.Sample
 }
@@ -118,7 +134,7 @@ func NewBatch(n int, f picture.Format) Batch {
 }
 
 func (b Batch) check(f picture.Format) error {
-	if n := len(b.Labels); len(b.Samples) != n || len(b.Images) != n*f.Len() {
+	if n := len(b.Labels); len(b.Samples) != n || len(b.Images) != n*f.Len() || b.Clean != nil && len(b.Clean) != len(b.Images) {
 		return fmt.Errorf("a batch with %d labels needs %d samples and %d bytes of images, not %d and %d",
 			n, n, n*f.Len(), len(b.Samples), len(b.Images))
 	}
@@ -128,6 +144,11 @@ func (b Batch) check(f picture.Format) error {
 // put places image i in a slot of b.
 func (s *Set) put(b Batch, slot, i int, sample kernels.Sample) error {
 	b.Labels[slot], b.Samples[slot] = s.members[i].label, sample
+	if b.Clean != nil {
+		if err := s.ReadClean(b.Clean[slot*s.Format.Len():], i); err != nil {
+			return err
+		}
+	}
 	return s.Read(b.Images[slot*s.Format.Len():], i)
 }
 

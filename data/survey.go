@@ -11,14 +11,33 @@ import (
 	"github.com/quell/quell/data/picture"
 )
 
-// TypicalSize returns the median width and height of a sample of the training
-// images at root.
-func TypicalSize(root string) (width, height int, err error) {
-	const sample = 33
+// Survey is a first look at a data set's training images, to suit a recipe to them.
+type Survey struct{ training *listing }
+
+// NewSurvey lists the training images at root, and reads none.
+func NewSurvey(root string) (Survey, error) {
 	_, l, err := listTraining(root, func(string) {})
-	if err != nil {
-		return 0, 0, err
+	return Survey{l}, err
+}
+
+// Paired reports whether the images have clean partners.
+func (s Survey) Paired() bool { return s.training.clean != nil }
+
+// Commonest returns the largest class and its share of the images.
+func (s Survey) Commonest() (class string, share float64) {
+	counts := map[string]int{}
+	for _, it := range s.training.items {
+		if counts[it.class]++; counts[it.class] > counts[class] {
+			class = it.class
+		}
 	}
+	return class, float64(counts[class]) / float64(len(s.training.items))
+}
+
+// TypicalSize returns the median width and height of a sample of the images.
+func (s Survey) TypicalSize() (width, height int, err error) {
+	const sample = 33
+	l := s.training
 	var widths, heights []int
 	var fault error
 	n := min(sample, len(l.items))
@@ -46,14 +65,11 @@ type Contrast struct {
 }
 
 // LowContrast returns the lower quartile of each measure over a sample of the
-// training images at root, at side x side pixels. An image that cannot be read
+// images, at side x side pixels. An image that cannot be read
 // counts as blank; [OpenTraining] reports it.
-func LowContrast(root string, side int) (Contrast, error) {
+func (s Survey) LowContrast(side int) (Contrast, error) {
 	const sample = 64
-	_, l, err := listTraining(root, func(string) {})
-	if err != nil {
-		return Contrast{}, err
-	}
+	l := s.training
 	format := picture.Format{Width: side, Height: side, Channels: 1}
 	deviations := make([]float64, min(sample, len(l.items)))
 	ranges := make([]float64, len(deviations))
@@ -80,7 +96,7 @@ func LowContrast(root string, side int) (Contrast, error) {
 			return nil
 		})
 	}
-	err = group.Wait()
+	err := group.Wait()
 	slices.Sort(deviations)
 	slices.Sort(ranges)
 	return Contrast{Deviation: deviations[len(deviations)/4], Range: ranges[len(ranges)/4]}, err

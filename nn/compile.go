@@ -28,7 +28,7 @@ const (
 type program struct {
 	*plan.Plan
 	images, clean, samples, labels, weights, step kernels.Tensor // in the Input region
-	logits, mse, restored                         kernels.Tensor // in the arena, after a run
+	logits, mse, restored, input                  kernels.Tensor // in the arena, after a run
 }
 
 // compiler holds what is needed while one program is compiled.
@@ -40,8 +40,8 @@ type compiler struct {
 	inputs map[*gorgonia.Node]kernels.Tensor
 }
 
-// compile needs no device memory, so it can also say how much would be needed.
-func (n *network) compile(m mode, batch int) (*program, error) {
+// newCompiler builds the graph, with the parameters as its only inputs so far.
+func (n *network) newCompiler(batch int) (*compiler, error) {
 	g, err := build(n.spec, batch)
 	if err != nil {
 		return nil, err
@@ -54,14 +54,26 @@ func (n *network) compile(m mode, batch int) (*program, error) {
 	for i, p := range n.layout.parameters {
 		c.inputs[g.nodes[i]] = n.layout.tensor(p, values)
 	}
+	return c, nil
+}
+
+// compile needs no device memory, so it can also say how much would be needed.
+func (n *network) compile(m mode, batch int) (*program, error) {
+	c, err := n.newCompiler(batch)
+	if err != nil {
+		return nil, err
+	}
+	g := c.graph
 	switch m {
 	case training, pairTraining:
-		c.augment(batch, m == pairTraining)
+		if op := c.augment(batch); m == pairTraining && g.Restored != nil {
+			c.pair(op)
+		}
 		if err = c.gradients(batch); err == nil {
 			c.update()
 		}
 	case evaluating:
-		c.augment(batch, false)
+		c.augment(batch)
 		err = c.outputs(g.Restored != nil)
 	case predicting:
 		c.images = c.InputActivation(n.spec.images(batch))
@@ -76,7 +88,7 @@ func (n *network) compile(m mode, batch int) (*program, error) {
 }
 
 // augment turns the stored images into the network's input and its target.
-func (c *compiler) augment(batch int, paired bool) {
+func (c *compiler) augment(batch int) *kernels.Augment {
 	shape := c.spec.images(batch)
 	c.images, c.samples = c.InputDense(kernels.U8, shape), inputOf[kernels.Sample](c.List, batch)
 	op := &kernels.Augment{Images: c.images, Samples: c.samples, Input: c.Activation(shape)}
@@ -87,15 +99,17 @@ func (c *compiler) augment(batch int, paired bool) {
 		op.Mean[channel], op.Std[channel] = float32(c.spec.Mean[channel]), float32(c.spec.Std[channel])
 	}
 	c.inputs[c.graph.images], c.inputs[c.graph.target] = op.Input, op.Target
-	c.Layer = "input"
-	if paired && op.Target.Present() {
-		// The clean images take the same warp and tone, and their noisy result is not read.
-		partner := *op
-		c.clean = c.InputDense(kernels.U8, shape)
-		partner.Images, partner.Input, op.Target = c.clean, c.Activation(shape), kernels.Tensor{}
-		c.Emit(&partner)
-	}
+	c.Layer, c.input = "input", op.Input
 	c.Emit(op)
+	return op
+}
+
+// pair takes op's target from other images, under the same warp and tone.
+func (c *compiler) pair(op *kernels.Augment) {
+	c.clean = c.InputDense(kernels.U8, op.Images.Shape)
+	partner := *op
+	partner.Images, partner.Input, op.Target = c.clean, c.Activation(op.Images.Shape), kernels.Tensor{} // its noisy result is not read
+	c.Emit(&partner)
 }
 
 // inputOf adds the bytes of count structs to the Input region.
@@ -109,6 +123,7 @@ func (c *compiler) outputs(restore bool) error {
 	nodes, results := gorgonia.Nodes{c.graph.Logits}, []*kernels.Tensor{&c.logits}
 	if restore {
 		nodes, results = append(nodes, c.graph.Restored, c.restorationLoss()), append(results, &c.restored, &c.mse)
+		c.Keep(&c.input)
 	}
 	if c.graph.err != nil {
 		return c.graph.err

@@ -38,7 +38,7 @@ func (m *Model) WriteState(w io.Writer) error { return m.write(w, m.last) }
 func (m *Model) write(w io.Writer, last part) error {
 	h := header{Format: FormatVersion, Spec: m.spec}
 	if last != values {
-		h.Frozen = m.Frozen()
+		h.Frozen = m.layout.layers((*parameter).frozen)
 	}
 	metadata, err := json.Marshal(h)
 	if err != nil {

@@ -13,14 +13,11 @@ import (
 	"github.com/quell/quell/nn/plan"
 )
 
-// Parts of a model that [Model.Freeze] knows by name.
+// Parts of a model that [Weights.NewModel] knows by name.
 const (
 	Denoiser = "denoiser"
 	Backbone = "backbone" // the classifier without its last layer, the head
 )
-
-// classifierPrefix begins the names of a classifier that may have a denoiser.
-const classifierPrefix = "classifier."
 
 // layer returns the name of the layer that has p.
 func (p *parameter) layer() string { return p.name[:strings.LastIndexByte(p.name, '.')] }
@@ -31,9 +28,6 @@ func (p *parameter) running() bool { return strings.HasPrefix(p.name[len(p.layer
 // frozen reports whether p could be trained and is not. It then lies among the
 // statistics, which have no gradient, no moments and no weight decay.
 func (p *parameter) frozen() bool { return p.kind == statistic && !p.running() }
-
-// head returns the name of the last layer.
-func (l *layout) head() string { return l.parameters[len(l.parameters)-1].layer() }
 
 // within reports whether a layer is the named one or lies inside it.
 func within(layer, name string) bool { return strings.HasPrefix(layer+".", name+".") }
@@ -49,6 +43,8 @@ func (l *layout) layers(chosen func(*parameter) bool) []string {
 	return slices.Compact(names)
 }
 
+func every(*parameter) bool { return true }
+
 // withFrozen returns a copy of l in which the given layers are frozen too.
 func (l *layout) withFrozen(layers []string) *layout {
 	parameters := make([]*parameter, len(l.parameters))
@@ -60,25 +56,18 @@ func (l *layout) withFrozen(layers []string) *layout {
 	return newLayout(parameters)
 }
 
-// Frozen returns the names of the layers that training leaves alone.
-func (m *Model) Frozen() []string { return m.layout.layers((*parameter).frozen) }
-
-// Freeze returns m, without any optimizer's moments, with some more parts that
-// training leaves exactly as they are. A part is [Denoiser], [Backbone], or the
-// start of some layers' names up to a dot, such as "layer1" or "features.0". A
-// frozen batch norm uses its running statistics, as in inference. Frozen parts
-// are kept by [Model.WriteState] and forgotten by [Model.Write].
-func (m *Model) Freeze(parts ...string) (*Model, error) {
-	layers, head := m.Frozen(), m.layout.head()
+// freeze returns m, whose source goes by name or index and not by offset, with some parts frozen.
+func (m *Model) freeze(head string, parts []string) (*Model, error) {
+	var layers []string
 	for _, name := range parts {
 		matches := m.layout.layers(func(p *parameter) bool {
 			if name == Backbone {
 				return p.layer() != head && !within(p.layer(), Denoiser)
 			}
-			return within(p.layer(), name) || within(p.layer(), classifierPrefix+name)
+			return within(p.layer(), name) || within(p.layer(), m.spec.Architecture.ClassifierPrefix()+name)
 		})
 		if len(matches) == 0 {
-			all := m.layout.layers(func(*parameter) bool { return true })
+			all := m.layout.layers(every)
 			return nil, fmt.Errorf("the model has no part %q to freeze: give %s, or the start of layers' names, which are %s", name, Backbone, outline(all, all))
 		}
 		layers = append(layers, matches...)
@@ -87,10 +76,7 @@ func (m *Model) Freeze(parts ...string) (*Model, error) {
 	if l.trained() == 0 {
 		return nil, errors.New("every layer is frozen, so there is nothing to train: freeze fewer parts")
 	}
-	source := func(dst []float32, p *parameter, of part, first int) {
-		m.source(dst, m.layout.parameters[p.index], of, first)
-	}
-	return &Model{spec: m.spec, layout: l, source: source}, nil
+	return &Model{spec: m.spec, layout: l, source: m.source}, nil
 }
 
 // zerosLen is the length of the zeros that the gradient through a frozen batch

@@ -49,12 +49,6 @@ func NewModel(spec Spec, seed uint64) (*Model, error) {
 // Spec returns what the model is and what it is for.
 func (m *Model) Spec() Spec { return m.spec.clone() }
 
-// Restores reports whether the model has a denoiser.
-func (m *Model) Restores() bool {
-	g, err := build(m.spec, 1)
-	return err == nil && g.Restored != nil
-}
-
 // Parameters returns the number of values that are learnt, frozen ones included.
 func (m *Model) Parameters() int { return m.count(func(p *parameter) bool { return !p.running() }) }
 

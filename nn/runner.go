@@ -14,6 +14,9 @@ import (
 type Batch struct {
 	// Images is [N, height, width, channels].
 	Images []uint8
+	// Clean, unless nil, has a partner for each image, as the denoiser's target.
+	// Both get the same warp and tone. Only training reads it.
+	Clean []uint8
 	// Samples says how to warp and corrupt each image; nil leaves all unchanged.
 	Samples []kernels.Sample
 	// Labels are indices into the classes. Only training reads them.

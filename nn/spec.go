@@ -56,6 +56,8 @@ type Spec struct {
 	// Mean and Std standardise each channel, and are on the [0, 1] scale.
 	Mean []float64 `json:"mean"`
 	Std  []float64 `json:"std"`
+	// Decision, if set, replaces the most probable class as the model's answer.
+	Decision *Decision `json:"decision,omitempty"`
 	// Origin is the caller's record of how the model was made. It is kept in
 	// the model file and not otherwise used.
 	Origin json.RawMessage `json:"origin,omitempty"`
@@ -179,13 +181,16 @@ func (s Spec) check() error {
 			return fmt.Errorf("channel %d has mean %g and std %g: both must be finite, and std above 0", c, s.Mean[c], std)
 		}
 	}
-	return nil
+	return s.Decision.check(s.Classes)
 }
 
 // clone returns a copy that shares nothing with s, with its default filled in.
 func (s Spec) clone() Spec {
 	s.Resize, s.Classes, s.Origin = picture.ResizeRule, slices.Clone(s.Classes), slices.Clone(s.Origin)
 	s.Mean, s.Std = slices.Clone(s.Mean), slices.Clone(s.Std)
+	if s.Decision != nil {
+		s.Decision = new(*s.Decision)
+	}
 	return s
 }
 

@@ -62,12 +62,8 @@ func NewTrainer(device kernels.Device, model *Model, options TrainOptions) (*Tra
 // neither waits for the device nor, after the first batch of its size,
 // allocates. Once a gradient is not finite, no later step changes the parameters;
 // [Trainer.Losses] reports that.
-func (t *Trainer) Step(b Batch, step kernels.Step) error { return t.StepPairs(b, nil, step) }
-
-// StepPairs is [Trainer.Step] with clean, unless that is nil, as the denoiser's
-// target in place of b.Images. Each pair gets the same warp and tone.
-func (t *Trainer) StepPairs(b Batch, clean []uint8, step kernels.Step) error {
-	p, err := t.stage(b, clean, step)
+func (t *Trainer) Step(b Batch, step kernels.Step) error {
+	p, err := t.stage(b, step)
 	if err != nil {
 		return err
 	}
@@ -78,7 +74,7 @@ func (t *Trainer) StepPairs(b Batch, clean []uint8, step kernels.Step) error {
 
 // Profile takes a step call by call, and returns the time of each.
 func (t *Trainer) Profile(b Batch, step kernels.Step) ([]Timing, error) {
-	p, err := t.stage(b, nil, step)
+	p, err := t.stage(b, step)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +84,7 @@ func (t *Trainer) Profile(b Batch, step kernels.Step) ([]Timing, error) {
 }
 
 // stage checks b and packs it into the input of its program.
-func (t *Trainer) stage(b Batch, clean []uint8, step kernels.Step) (*program, error) {
+func (t *Trainer) stage(b Batch, step kernels.Step) (*program, error) {
 	r := t.runner
 	if r == nil {
 		return nil, errClosed
@@ -104,9 +100,9 @@ func (t *Trainer) stage(b Batch, clean []uint8, step kernels.Step) (*program, er
 		return nil, fmt.Errorf("a batch has labels from %d to %d, and they must be from 0 to %d", least, most, len(r.spec.Classes)-1)
 	}
 	m := training
-	if clean != nil {
-		if m = pairTraining; len(clean) != len(b.Images) {
-			return nil, fmt.Errorf("a batch has %d bytes of images and %d of their clean partners", len(b.Images), len(clean))
+	if b.Clean != nil {
+		if m = pairTraining; len(b.Clean) != len(b.Images) {
+			return nil, fmt.Errorf("a batch has %d bytes of images and %d of their clean partners", len(b.Images), len(b.Clean))
 		}
 	}
 	p, err := r.load(m, n)
@@ -114,7 +110,7 @@ func (t *Trainer) stage(b Batch, clean []uint8, step kernels.Step) (*program, er
 		return nil, err
 	}
 	r.putImages(p, b)
-	copy(r.input[p.clean.Offset:][:p.clean.Len()], clean)
+	copy(r.input[p.clean.Offset:][:p.clean.Len()], b.Clean)
 	put(r.input, p.labels, b.Labels, 0)
 	put(r.input, p.weights, b.Weights, 1)
 	put(r.input, p.step, nil, step)

@@ -57,6 +57,7 @@ type Transfer struct {
 	Adapted []string `json:"adapted"` // those of Loaded that went between grey and colour
 	New     []string `json:"new"`     // not in the file, or the head for other classes
 	Unused  []string `json:"unused"`  // in the file alone, or its head for other classes
+	Frozen  []string `json:"frozen"`  // of Loaded
 	all     []string
 }
 
@@ -68,7 +69,7 @@ func (t Transfer) String() string {
 		layers, all []string
 	}{
 		{"loaded", t.Loaded, t.all}, {"adapted between grey and colour", t.Adapted, nil},
-		{"new, with random values", t.New, t.all}, {"in the file and not used", t.Unused, nil},
+		{"new, with random values", t.New, t.all}, {"in the file and not used", t.Unused, nil}, {"frozen", t.Frozen, t.all},
 	} {
 		if len(row.layers) > 0 {
 			lines = append(lines, fmt.Sprintf("  %s (%d): %s", row.title, len(row.layers), outline(row.layers, row.all)))
@@ -82,48 +83,68 @@ func (t Transfer) String() string {
 // a denoiser that they lack. Any other tensor that is missing, left over or of
 // another shape is an error, except that the layers which touch the image are
 // adapted between grey and colour.
-func (w *Weights) NewModel(spec Spec, seed uint64) (*Model, Transfer, error) {
+//
+// Training leaves the frozen parts exactly as they were loaded. A part is
+// [Denoiser], [Backbone], or the start of some layers' names up to a dot, such as
+// "layer1" or "features.0". A frozen batch norm uses its running statistics, as
+// in inference. [Model.WriteState] keeps what is frozen, and [Model.Write] does not.
+func (w *Weights) NewModel(spec Spec, seed uint64, frozen ...string) (*Model, Transfer, error) {
 	fresh, err := NewModel(spec, seed)
 	if err != nil {
 		return nil, Transfer{}, err
 	}
-	l, other := fresh.layout, spec.otherChannels()
-	left := w.renamedFor(l)
-	hasDenoiser := slices.ContainsFunc(slices.Collect(maps.Keys(left)), func(name string) bool { return within(name, Denoiser) })
-	sameHead := w.spec == nil || slices.Equal(w.spec.Classes, spec.Classes)
-	found, adapted := map[string][]byte{}, map[string]bool{}
-	for _, p := range l.parameters {
-		t, ok := left[p.name]
-		if p.layer() == l.head() && (!ok || !sameHead || isOtherHead(t.Shape(), p.fileShape())) || within(p.name, Denoiser) && !hasDenoiser {
-			continue
-		}
-		if ok && other != nil && !slices.Equal(t.Shape(), p.fileShape()) && slices.Equal(t.Shape(), other.parameters[p.index].fileShape()) && !p.flat {
-			if t, err = adaptChannels(t, p.fileShape()); err != nil {
-				return nil, Transfer{}, err
-			}
-			adapted[p.name] = true
-		}
-		if err := checkTensor(p.name, t, ok, p.fileShape()); err != nil {
-			return nil, Transfer{}, fmt.Errorf("the weights do not fit %s: %w", spec.Architecture.Name, err)
-		}
-		found[p.name] = t.Data()
-		delete(left, p.name)
+	head, err := spec.Head()
+	if err != nil {
+		return nil, Transfer{}, err
 	}
-	account := Transfer{
-		Loaded: l.layers(func(p *parameter) bool { return found[p.name] != nil }), Adapted: l.layers(func(p *parameter) bool { return adapted[p.name] }),
-		New: l.layers(func(p *parameter) bool { return found[p.name] == nil }), all: l.layers(func(*parameter) bool { return true }),
+	found, account, err := w.match(spec, fresh.layout, head)
+	if err != nil {
+		return nil, account, fmt.Errorf("the weights do not fit %s: %w; check the preset, and the denoiser's width and norm", spec.Architecture.Name, err)
 	}
-	if account.Unused, err = unused(left, l); err != nil {
-		return nil, Transfer{}, fmt.Errorf("the weights do not fit %s: %w", spec.Architecture.Name, err)
-	}
-	source := func(dst []float32, p *parameter, of part, first int) {
+	m := &Model{spec: fresh.spec, layout: fresh.layout, source: func(dst []float32, p *parameter, of part, first int) {
 		if data := found[p.name]; data != nil {
 			fromFile(dst, data, p, first)
 		} else {
 			fresh.source(dst, p, of, first)
 		}
+	}}
+	if m, err = m.freeze(head, frozen); err != nil {
+		return nil, account, err
 	}
-	return &Model{spec: fresh.spec, layout: l, source: source}, account, nil
+	account.Frozen = m.layout.layers((*parameter).frozen)
+	if random := m.layout.layers(func(p *parameter) bool { return p.frozen() && found[p.name] == nil }); len(random) > 0 {
+		return nil, account, fmt.Errorf("nothing was loaded for %s, so freezing would keep random values: freeze other parts", outline(random, account.all))
+	}
+	return m, account, nil
+}
+
+// match returns the bytes of each of l's tensors that the weights have.
+func (w *Weights) match(spec Spec, l *layout, head string) (found map[string][]byte, account Transfer, err error) {
+	left, hasDenoiser := w.renamedFor(spec.Architecture)
+	newDenoiser := spec.Architecture.Denoiser && !hasDenoiser
+	otherClasses := w.spec != nil && !slices.Equal(w.spec.Classes, spec.Classes)
+	found, other := map[string][]byte{}, spec.otherChannels()
+	for _, p := range l.parameters {
+		t, ok := left[p.name]
+		if p.layer() == head && (!ok || otherClasses || isOtherHead(t.Shape(), p.fileShape())) || newDenoiser && within(p.name, Denoiser) {
+			continue
+		}
+		if ok && other != nil && !p.flat && !slices.Equal(t.Shape(), p.fileShape()) && slices.Equal(t.Shape(), other.parameters[p.index].fileShape()) {
+			if t, err = adaptChannels(t, p.fileShape()); err != nil {
+				return nil, account, err
+			}
+			account.Adapted = slices.Compact(append(account.Adapted, p.layer()))
+		}
+		if err := checkTensor(p.name, t, ok, p.fileShape()); err != nil {
+			return nil, account, err
+		}
+		found[p.name] = t.Data()
+		delete(left, p.name)
+	}
+	account.Loaded = l.layers(func(p *parameter) bool { return found[p.name] != nil })
+	account.New, account.all = l.layers(func(p *parameter) bool { return found[p.name] == nil }), l.layers(every)
+	account.Unused, err = unused(left, head, hasDenoiser && !spec.Architecture.Denoiser)
+	return found, account, err
 }
 
 // isOtherHead reports whether two shapes differ in their number of outputs alone.
@@ -131,40 +152,35 @@ func isOtherHead(a, b []uint64) bool {
 	return len(a) == len(b) && a[0] != b[0] && slices.Equal(a[1:], b[1:])
 }
 
-// renamedFor returns the tensors under l's names. A classifier's have a prefix
-// in some models and none in others, so it takes the spelling that fits best.
-func (w *Weights) renamedFor(l *layout) map[string]safetensors.TensorView {
-	var best map[string]safetensors.TensorView
-	most := -1
-	for _, prefixes := range [][2]string{{"", ""}, {"", classifierPrefix}, {classifierPrefix, ""}} {
-		renamed, matches := map[string]safetensors.TensorView{}, 0
-		for name, t := range w.tensors {
-			if !within(name, Denoiser) {
-				name = prefixes[1] + strings.TrimPrefix(name, prefixes[0])
-			}
-			renamed[name] = t
-		}
-		for _, p := range l.parameters {
-			if _, ok := renamed[p.name]; ok {
-				matches++
-			}
-		}
-		if matches > most {
-			best, most = renamed, matches
-		}
+// renamedFor returns the tensors under a's names, which for the classifier depend
+// on whether it has a denoiser, and reports whether the weights have one.
+func (w *Weights) renamedFor(a Architecture) (renamed map[string]safetensors.TensorView, denoiser bool) {
+	var own Architecture
+	for name := range w.tensors {
+		own.Denoiser = own.Denoiser || within(name, Denoiser)
 	}
-	return best
+	if w.spec != nil {
+		own = w.spec.Architecture
+	}
+	renamed = map[string]safetensors.TensorView{}
+	for name, t := range w.tensors {
+		if !own.Denoiser || !within(name, Denoiser) {
+			name = a.ClassifierPrefix() + strings.TrimPrefix(name, own.ClassifierPrefix())
+		}
+		renamed[name] = t
+	}
+	return renamed, own.Denoiser
 }
 
 // unused names the parts that are left over. Any but a head and a whole denoiser
 // shows that the weights are of a larger network with the same first layers.
-func unused(left map[string]safetensors.TensorView, l *layout) ([]string, error) {
+func unused(left map[string]safetensors.TensorView, head string, spareDenoiser bool) ([]string, error) {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(left)) {
 		switch {
-		case within(name, l.head()):
-			parts = append(parts, l.head())
-		case within(name, Denoiser) && !within(l.parameters[0].name, Denoiser):
+		case within(name, head):
+			parts = append(parts, head)
+		case spareDenoiser && within(name, Denoiser):
 			parts = append(parts, Denoiser)
 		default:
 			return nil, fmt.Errorf("the file has the tensor %s, which the architecture lacks", name)

@@ -24,8 +24,15 @@ const (
 type Config struct {
 	Preset string `json:"preset" toml:"preset"` // the model's name
 	Size   Size   `json:"size"   toml:"size"`   // of the input; zero leaves it to the preset and the images
-	Width  int    `json:"width"  toml:"width"`  // channels in the model's first layer
+	Width  int    `json:"width"  toml:"width"`  // channels in the denoiser's first layer
 	Norm   string `json:"norm"   toml:"norm"`   // "none" or "batch"
+	// Denoiser puts the U-Net before the classifier, or takes it away.
+	Denoiser Choice `json:"denoiser" toml:"denoiser"`
+
+	// Init is the path of weights to start from; see [FineTuning]. Freeze lists,
+	// with commas, the parts that stay as loaded; see [nn.Weights.NewModel].
+	Init   string `json:"init"   toml:"init"`
+	Freeze string `json:"freeze" toml:"freeze"`
 
 	Batch  int `json:"batch"  toml:"batch"`
 	Epochs int `json:"epochs" toml:"epochs"` // zero leaves it to the number of images
@@ -33,12 +40,25 @@ type Config struct {
 	ValidateEvery int     `json:"validate_every" toml:"validate_every"`
 	Seed          uint64  `json:"seed"           toml:"seed"`
 	HoldOut       float64 `json:"hold_out"       toml:"hold_out"`   // share of images to validate on, without a val/
+	Group         string  `json:"group" toml:"group"`               // see [data.HoldOut]
 	Balanced      bool    `json:"balanced"       toml:"balanced"`   // draw every class equally often
 	MSEWeight     float64 `json:"mse_weight"     toml:"mse_weight"` // of the reconstruction, beside cross-entropy
 	optim.Config
 	Augmentation data.Augmentation `json:"augmentation" toml:"augmentation"`
 	// CoarseFrom is the least [data.Contrast].Range at which Augmentation.Coarse applies.
 	CoarseFrom float64 `json:"coarse_from" toml:"coarse_from"`
+
+	// TrainNoise says whether inputs get Augmentation's noise. By default they do,
+	// unless they have clean partners or the run is one of inspection.
+	TrainNoise Choice `json:"train_noise" toml:"train_noise"`
+	// Inspection suits the defaults to small, faint marks on large images. By
+	// default it applies to large images that are nearly all of one class.
+	Inspection Choice `json:"inspection" toml:"inspection"`
+
+	// Recall, unless zero, has validation choose the model's threshold for the
+	// class Positive, by default the rarest, so as to find that share of it.
+	Recall   float64 `json:"recall"   toml:"recall"`
+	Positive string  `json:"positive" toml:"positive"`
 
 	Device    string    `json:"device"    toml:"device"` // auto, cpu or cuda[:N]
 	Precision Precision `json:"precision" toml:"precision"`
@@ -55,6 +75,10 @@ func (c Config) Validate() error {
 		return fmt.Errorf("validate_every is %d and must be from 1 to %d", c.ValidateEvery, MaxEpochs)
 	case !(c.CoarseFrom >= 0 && c.CoarseFrom <= 1):
 		return fmt.Errorf("coarse_from is %g and must be from 0 to 1", c.CoarseFrom)
+	case !(c.Recall >= 0 && c.Recall <= 1):
+		return fmt.Errorf("--recall is %g and must be a share from 0 to 1, such as 0.95", c.Recall)
+	case c.Positive != "" && c.Recall == 0:
+		return errors.New("--positive names the class that --recall is for: give --recall too")
 	case !(c.MSEWeight >= 0 && c.MSEWeight <= math.MaxFloat32):
 		return fmt.Errorf("mse_weight is %g and must be a finite number, 0 or more", c.MSEWeight)
 	}
@@ -68,6 +92,7 @@ func (c Config) spec(classes []string, mean, std []float64) (nn.Spec, error) {
 		return spec, err
 	}
 	spec.Architecture.Width, spec.Architecture.Norm = c.Width, c.Norm
+	spec.Architecture.Denoiser = c.Denoiser.or(spec.Architecture.Denoiser)
 	if c.Size != (Size{}) {
 		spec.Width, spec.Height = c.Size.Width, c.Size.Height
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/quell/quell/checkpoints"
 	"github.com/quell/quell/data"
+	"github.com/quell/quell/data/table"
 	"github.com/quell/quell/nn"
 )
 
@@ -91,7 +92,7 @@ func (f folder) source(root string, set *data.Training) (Source, error) {
 // findData returns the root of the run's data set.
 func (f folder) findData(s Source) (string, error) {
 	for _, root := range []string{s.Path, f.path(s.Relative)} {
-		if exists(root) {
+		if exists(table.File(root)) {
 			return root, nil
 		}
 	}

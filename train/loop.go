@@ -32,6 +32,9 @@ func (s *session) run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if stop == Finished {
+		s.review()
+	}
 	return Result{Stop: stop, Dir: string(s.folder), Run: s.Run}, nil
 }
 
@@ -85,7 +88,7 @@ func (s *session) step() error {
 }
 
 func inputs(b data.Batch) nn.Batch {
-	return nn.Batch{Images: b.Images, Samples: b.Samples, Labels: b.Labels}
+	return nn.Batch{Images: b.Images, Clean: b.Clean, Samples: b.Samples, Labels: b.Labels}
 }
 
 func (s *session) reasonToStop(ctx context.Context, now time.Time) Stop {
@@ -158,6 +161,9 @@ func (s *session) endEpoch(ctx context.Context, m meter) error {
 	var contents files
 	if validation != nil && (s.Best == nil || validation.beats(s.Best.Validation)) {
 		if contents.model, err = s.trainer.Snapshot(false); err != nil {
+			return err
+		}
+		if contents.model, err = s.Config.decide(contents.model, validation); err != nil {
 			return err
 		}
 		s.Best, s.best, s.published = &row, contents.model, contents.model

@@ -25,6 +25,8 @@ type tally struct {
 	confusion metrics.Confusion
 	sums      nn.Losses
 	correct   int
+	chances   *chances  // optional
+	std       []float64 // the model's; if set, the MSE is against a batch's clean partners
 }
 
 func newTally(set *data.Set) *tally {
@@ -33,7 +35,7 @@ func newTally(set *data.Set) *tally {
 
 // add runs every image of set through model, as treat says, a batch at a time.
 func (t *tally) add(ctx context.Context, model evaluator, set *data.Set, batch data.Batch, treat func(int) kernels.Sample, progress func(done int)) error {
-	var out nn.Evaluation
+	out := nn.Evaluation{Restore: t.std != nil}
 	classes := len(set.Classes)
 	for done := 0; done < set.Len(); {
 		if err := ctx.Err(); err != nil {
@@ -53,6 +55,13 @@ func (t *tally) add(ctx context.Context, model evaluator, set *data.Set, batch d
 			if len(out.MSE) > 0 { // a model need not restore its input
 				mse = float64(out.MSE[i])
 			}
+			if len(out.Restored) > 0 {
+				each := set.Format.Len()
+				mse = squaredError(out.Restored[i*each:][:each], batch.Clean[i*each:], t.std)
+			}
+			if t.chances != nil {
+				t.chances.add(int(label), logits)
+			}
 			if !finite(loss + mse) {
 				return errNotFinite
 			}
@@ -68,6 +77,15 @@ func (t *tally) add(ctx context.Context, model evaluator, set *data.Set, batch d
 		progress(done)
 	}
 	return nil
+}
+
+// squaredError is the mean over an image, in standardised units.
+func squaredError(restored []float32, clean []uint8, std []float64) (sum float64) {
+	for i, value := range restored {
+		difference := (float64(value) - float64(clean[i])/255) / std[i%len(std)]
+		sum += difference * difference
+	}
+	return sum / float64(len(restored))
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
@@ -87,13 +105,19 @@ func crossEntropy(logits []float32, label int) float64 {
 // inputs, Loss and F1 cover corrupted copies of them too, since clean scores
 // saturate long before the model withstands noise.
 type Validation struct {
-	Loss          float64  `json:"loss"`
-	F1            float64  `json:"f1"`
-	CleanAccuracy float64  `json:"clean_accuracy"`
-	NoisyAccuracy *float64 `json:"noisy_accuracy"` // nil under a clean recipe
+	Loss          float64       `json:"loss"`
+	F1            float64       `json:"f1"`
+	CleanAccuracy float64       `json:"clean_accuracy"`
+	NoisyAccuracy *float64      `json:"noisy_accuracy"` // nil under a clean recipe
+	Weakest       *WeakestClass `json:"weakest,omitempty"`
+	// Decision is the threshold for [Config].Recall, chosen on the clean images.
+	Decision *metrics.OperatingPoint `json:"decision,omitempty"`
 }
 
 func (v *Validation) beats(other *Validation) bool {
+	if v.Decision != nil && v.Decision.F1() != other.Decision.F1() {
+		return v.Decision.F1() > other.Decision.F1()
+	}
 	return v.F1 > other.F1 || v.F1 == other.F1 && v.Loss < other.Loss
 }
 
@@ -116,6 +140,13 @@ func (s *session) validate(ctx context.Context) (v *Validation, err error) {
 		return v, nil
 	}
 	t, copies, cleanCorrect := newTally(set), s.Config.corruptedCopies(set.Len()), 0
+	if s.batch.Clean != nil {
+		t.std = s.spec.Std
+	}
+	if s.Config.Recall > 0 {
+		t.chances = &chances{class: slices.Index(set.Classes, s.Config.Positive)}
+	}
+	v = new(Validation)
 	for pass := range 1 + copies {
 		treat := data.Noise{}.Sample
 		if pass > 0 {
@@ -127,11 +158,14 @@ func (s *session) validate(ctx context.Context) (v *Validation, err error) {
 			return nil, err
 		}
 		if pass == 0 {
-			cleanCorrect = t.correct
+			cleanCorrect, v.Weakest = t.correct, weakest(t.confusion.Scores(set.Classes))
+		}
+		if c := t.chances; c != nil {
+			v.Decision, t.chances = new(metrics.ChooseThreshold(c.positives, c.negatives, s.Config.Recall)), nil
 		}
 	}
 	images := float64(set.Len())
-	v = &Validation{Loss: s.Config.meanLoss(t.sums), F1: t.confusion.Scores(set.Classes).F1, CleanAccuracy: float64(cleanCorrect) / images}
+	v.Loss, v.F1, v.CleanAccuracy = s.Config.meanLoss(t.sums), t.confusion.Scores(set.Classes).F1, float64(cleanCorrect)/images
 	if copies > 0 {
 		v.NoisyAccuracy = new(float64(t.correct-cleanCorrect) / (images * float64(copies)))
 	}

@@ -29,13 +29,14 @@ type session struct {
 	device  kernels.Device
 	set     *data.Training
 	loader  *data.Loader
+	spec    nn.Spec
 	trainer *nn.Trainer
 	batch   data.Batch
 }
 
 func newSession(dir string, o Options) *session {
 	o.CheckpointEvery = cmp.Or(o.CheckpointEvery, Duration{DefaultCheckpointEvery})
-	return &session{options: o, monitor: orSilent(o.Monitor), began: time.Now(), folder: folder(dir), saver: saver{folder: folder(dir)}}
+	return &session{options: o, monitor: withEvents(orSilent(o.Monitor), dir), began: time.Now(), folder: folder(dir), saver: saver{folder: folder(dir)}}
 }
 
 func (s *session) onClose(release func() error) { s.closers = append(s.closers, release) }
@@ -83,8 +84,12 @@ func (s *session) prepare(model *nn.Model, precision Precision) error {
 	}
 	s.onClose(func() error { s.loader.Close(); return nil })
 	s.batch = data.NewBatch(c.Batch, s.set.Train.Format)
-	s.monitor.Note(fmt.Sprintf("model %s: %d parameters, input %vx%d, %s; %d epochs, %d steps of batch %d",
-		c.Preset, model.Parameters(), c.Size, s.set.Train.Format.Channels, s.Precision, c.Epochs, s.Steps(), c.Batch))
+	if s.set.Train.Paired() {
+		s.batch.Clean = make([]uint8, len(s.batch.Images))
+	}
+	s.spec = model.Spec()
+	s.monitor.Note(fmt.Sprintf("model %s, input %vx%d, %s; %d epochs, %d steps of batch %d",
+		describe(model), c.Size, s.spec.Channels, s.Precision, c.Epochs, s.Steps(), c.Batch))
 	return nil
 }
 

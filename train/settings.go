@@ -52,9 +52,9 @@ type Settings struct {
 }
 
 // LoadSettings returns a preset with the TOML file at path laid over it. The
-// preset is the one named here, else the file's, else [Small]. An empty path
-// stands for an empty file. An unknown key is an error.
-func LoadSettings(path, preset string) (Settings, error) {
+// preset is the one named here, else the file's, else [Small]; with weights
+// to start from, named here or in the file, it is [FineTuning]. An empty path stands for an empty file. An unknown key is an error.
+func LoadSettings(path, preset, weights string) (Settings, error) {
 	var text []byte
 	if path != "" {
 		var err error
@@ -67,12 +67,15 @@ func LoadSettings(path, preset string) (Settings, error) {
 		return Settings{}, err
 	}
 	config, err := Preset(cmp.Or(preset, file.Preset, Small))
+	if weights = cmp.Or(weights, file.Init); weights != "" {
+		config, err = FineTuning(weights, cmp.Or(preset, file.Preset))
+	}
 	if err != nil {
 		return Settings{}, err
 	}
 	settings := Settings{Config: config}
 	err = decodeTOML(path, text, &settings)
-	settings.Preset = config.Preset
+	settings.Preset, settings.Init = config.Preset, config.Init
 	return settings, err
 }
 

@@ -122,7 +122,7 @@ func TestLoadSettings(t *testing.T) {
 	load := func(text, preset string) (train.Settings, error) {
 		path := filepath.Join(t.TempDir(), "run.toml")
 		must(t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "; ", "\n")), 0o666))
-		return train.LoadSettings(path, preset)
+		return train.LoadSettings(path, preset, "")
 	}
 	const text = `preset = "paper"; size = 64; lr = 1; max_time = "2h"; [augmentation]; shift = 0.25`
 	for flag, name := range map[string]string{"": train.Paper, train.Small: train.Small} {

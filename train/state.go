@@ -16,14 +16,15 @@ type Run struct {
 	Version int    `json:"version"`
 	Config  Config `json:"config"` // with Size, Epochs and ValidateEvery filled in
 	// Precision and ISA are what Config's precision and device came to.
-	Precision Precision `json:"precision"`
-	ISA       string    `json:"isa"`
-	Data      Source    `json:"data"`
-	Step      int       `json:"step"`     // steps taken
-	Position  int64     `json:"position"` // samples drawn
-	Epoch     int       `json:"epoch"`    // of the last row of metrics
-	Best      *Epoch    `json:"best"`     // nil before any validation
-	Changes   []Change  `json:"changes"`
+	Precision Precision    `json:"precision"`
+	ISA       string       `json:"isa"`
+	Data      Source       `json:"data"`
+	Step      int          `json:"step"`     // steps taken
+	Position  int64        `json:"position"` // samples drawn
+	Epoch     int          `json:"epoch"`    // of the last row of metrics
+	Best      *Epoch       `json:"best"`     // nil before any validation
+	Changes   []Change     `json:"changes"`
+	Transfer  *nn.Transfer `json:"transfer,omitempty"` // what came from Config.Init
 }
 
 // Source says where a run's images were last found.

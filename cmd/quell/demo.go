@@ -19,6 +19,8 @@ type demoCommand struct {
 	Device string `default:"auto" placeholder:"auto|cpu|cuda[:N]" help:"Where to run (default: auto)."`
 }
 
+func (*demoCommand) Help() string { return "Example:\n\n  quell demo --out morse-demo" }
+
 func (c *demoCommand) Run(ctx context.Context, out *output) error {
 	config, err := train.Preset(train.Small)
 	if err != nil {
@@ -53,6 +55,10 @@ type morseCommand struct {
 	Size  *int         `placeholder:"N" help:"Width and height in pixels (default: 512)."`
 	Seed  uint64       `placeholder:"N" help:"Seed of the images (default: 0)."`
 	Noise []data.Noise `placeholder:"KIND:LEVEL" help:"Also write the test images under this noise; repeatable."`
+}
+
+func (*morseCommand) Help() string {
+	return "Example:\n\n  quell generate morse letters --noise gaussian:0.3"
 }
 
 func (c *morseCommand) Run(ctx context.Context, out *output) (err error) {
