@@ -51,6 +51,24 @@ func (c *cells) next(x *view, n int, band span) span {
 	return span{x.pixel(n, from, 0), x.pixel(n, from+band.len()*c.step, 0)}
 }
 
+// reach returns the taps of a cell's window that some phases have weights for.
+func (c *cells) reach(phases span) span {
+	taps := span{c.taps, 0}
+	for phase := phases.from; phase < phases.to; phase++ {
+		for tap := range c.taps {
+			if _, ok := c.weight(phase, tap); ok {
+				taps = span{min(taps.from, tap), max(taps.to, tap+1)}
+			}
+		}
+	}
+	return taps.within(span{0, c.taps})
+}
+
+// single reports whether each cell reads one input, and none reads padding.
+func (c *cells) single(inputs int) bool {
+	return c.taps == 1 && c.lead == 0 && c.inputs(span{0, c.count}).to <= inputs
+}
+
 func (c *cells) output(cell, phase int) int { return cell*c.phases + phase - c.shift }
 
 // having returns the cells in which a phase is one of the outputs.

@@ -30,6 +30,8 @@ func (p *planner) convolve(c *convolution, sums kernels.Tensor) {
 		p.depthwise(c)
 	case c.transposed && c.Covers(c.y.Shape):
 		p.denseTransposed(c)
+	case !c.transposed && c.Covers(c.x.Shape) && c.x.N < p.set.Lanes && c.x.Len()/c.x.N%p.set.Lanes == 0:
+		p.denseDots(c)
 	case !c.transposed && c.Covers(c.x.Shape):
 		p.dense(c)
 	case p.suitsPlanar(c):
@@ -95,6 +97,11 @@ func (p *planner) weightGrad(op *kernels.ConvWeightGrad) {
 		p.depthwiseGrad(g)
 	case g.Covers(g.x.Shape):
 		p.denseGrad(g)
+	case g.Rows.Size*g.Cols.Size == 1 && g.Rows.Pad+g.Cols.Pad == 0:
+		if g.x.Pixels() > g.dy.Pixels() {
+			g.x = p.subsample(g.x, g.Window)
+		}
+		p.pointwiseGrad(g)
 	case suitsWinograd(g.Window, g.x.C, g.dy.C):
 		p.winogradGrad(g)
 	default:

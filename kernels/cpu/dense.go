@@ -55,6 +55,42 @@ func (p *planner) dense(c *convolution) {
 	})
 }
 
+// denseDots is dense for too few samples to fill a vector. Its vectors lie along
+// the inputs.
+func (p *planner) denseDots(c *convolution) {
+	const block = 2 * tileRows
+	x, lanes := p.flatten(c.x), p.set.Lanes
+	lanewise, results := p.slot(micro.DotRows*micro.DotCols*4*lanes), p.slot(x.N*4*block)
+	c.sumIn(p, 1)
+	p.each(atMost(c.y.C, block, block), func(w *worker, outputs span) {
+		c.sums.reset(0, outputs)
+		d, y := &w.dot, w.strided(results, 0, 4*block)
+		d.Sums, d.Depth = w.ptr(lanewise, 0), x.C
+		for rows := range outputs.by(micro.DotRows).each {
+			for samples := range (span{0, x.N}).by(micro.DotCols).each {
+				for i := range d.A {
+					d.A[i] = c.weights.ptr(4 * min(rows.from+i, rows.to-1) * x.C)
+				}
+				for j := range d.B {
+					d.B[j] = x.at(min(samples.from+j, samples.to-1), 0).At
+				}
+				d.Ahead = micro.DotRows * 4 * x.C
+				w.set.Dot(d)
+				for i := range rows.len() {
+					for j := range samples.len() {
+						var sum float32
+						for _, lane := range w.strided(lanewise, 0, 4*lanes).Floats(i*micro.DotCols+j, lanes) {
+							sum += lane
+						}
+						y.Floats(samples.from+j, block)[rows.from-outputs.from+i] = sum
+					}
+				}
+			}
+		}
+		c.finish(w, 0, run{0, x.N, outputs}, 1, y)
+	})
+}
+
 // denseTransposed computes Y = X·W, streaming a few rows of W at a time.
 func (p *planner) denseTransposed(c *convolution) {
 	const depth, block = 32, 4 * tileRows
@@ -83,11 +119,34 @@ func (p *planner) denseTransposed(c *convolution) {
 	})
 }
 
-// denseGrad is the gradient of a 1x1 convolution on one image, which has a
-// pixel for each sample.
+// denseGrad is the gradient of a 1x1 convolution with a pixel for each sample.
+// With few samples the cost is in writing DW, so then the products go straight
+// there, along its rows. Tiles that would pass an edge are moved back from it.
 func (p *planner) denseGrad(g *gradient) {
-	x, dy := *p.flatten(g.x), *g.dy
-	x.N, x.W, dy.N, dy.W = 1, x.N, 1, dy.N
-	g.x, g.dy, g.Window = &x, &dy, kernels.Square(1, 1, 0)
-	p.directGrad(g)
+	g.x, g.Window = p.flatten(g.x), kernels.Square(1, 1, 0)
+	g.dy = p.flatten(g.dy)
+	x, dy, panel := g.x, g.dy, p.panel(g.x.C)
+	height := p.set.TileRows[panel/p.set.Lanes-1]
+	if x.N > 32 || x.C < panel || dy.C < 2*tileRows {
+		p.pointwiseGrad(g)
+		return
+	}
+	if g.wantsBias {
+		g.bias = p.moments(dy)
+	}
+	table := evenRows(height, 4)
+	p.each(into(dy.C, 1, min(dy.C/tileRows, maxTasks)), func(w *worker, outputs span) {
+		for rows := range outputs.by(height).each {
+			first := rows.to - height
+			for inputs := range (span{0, x.C}).by(x.C / panel * panel).each {
+				from := min(inputs.from, x.C-panel)
+				w.gemm = micro.Gemm{
+					A: dy.ptr(4 * first), Rows: &table[0], AStep: dy.stride, B: x.ptr(4 * from), BStep: x.stride,
+					C: g.at(0, first, 0, from), Depth: x.N, Segments: 1,
+					Batch: kernels.CeilDiv(inputs.len(), panel), BBatch: 4 * panel, CBatch: 4 * panel,
+				}
+				w.multiply(kernels.F32, height, panel)
+			}
+		}
+	})
 }

@@ -11,60 +11,103 @@ import (
 const bandPixels = 192
 
 // direct computes any convolution as a matrix product. Its rows are the cells
-// of a band of one image, read in place from a staged copy; its columns are the
-// outputs of each phase of a cell.
+// of a band of one image, read where they lie in a staged copy or in x itself;
+// its columns are the outputs of each phase of a cell.
 type direct struct {
 	*convolution
 	rows, cols     cells
 	dtype          kernels.DType // of the products
 	columns, panel int
-	segment        int // the words in one row of a window
+	windows        []window // of each panel
 	bands          split
-	tasks, panels  split // of the bands of all images, and of the columns
-	table          []int
+	tasks, panels  split   // of the bands of all images, and of the columns
+	tables         [][]int // by the length of a band
+	inPlace        bool
 	inputs         span // the columns of x that are staged
+	pixel          int  // bytes from one input to the next, staged or in place
 	rowBytes       int
 	packed         place // [panel][tap row][word][column]
 
 	staged, product, turned, unpaired slot
 }
 
+// window is the part of a cell's window that a panel has weights for. A strided
+// transposed convolution leaves much of it out, and sometimes all.
+type window struct {
+	rows, cols span
+	segment    int // the words in one of its rows
+	offset     int // of its packed weights
+}
+
 func (p *planner) direct(c *convolution) {
+	wide, narrow := c.x, c.y.view
+	if c.transposed {
+		wide, narrow = narrow, wide
+	}
+	stack(c.Window, wide, narrow)
 	d := &direct{convolution: c, dtype: c.x.dtype, rows: newCells(c.Rows, c.transposed, c.y.H, 1)}
 	d.cols = p.groupCells(c, d.rows.phases)
 	d.columns = d.rows.phases * d.cols.phases * c.y.C
-	pixel := c.x.C * d.dtype.Size()
-	d.panel, d.segment = p.panel(d.columns), kernels.CeilDiv(d.cols.taps*pixel, 4)
-	d.bands = atMost(d.rows.count, 1, kernels.CeilDiv(bandPixels, d.cols.count))
+	d.panel = p.panel(d.columns)
+	d.arrange(p)
 	d.tasks = into(c.x.N*d.bands.parts, 1, maxTasks)
 	d.panels = into(d.columns, d.panel, kernels.CeilDiv(4*p.threads, d.tasks.parts))
-	d.inputs = d.cols.inputs(span{0, d.cols.count})
-	if d.cols.taps*pixel%4 != 0 {
-		d.inputs.to++ // the last word of a window is half outside it
+	d.tables = make([][]int, d.bands.largest()+1)
+	for i := range d.bands.parts {
+		if rows := d.bands.part(i).len(); d.tables[rows] == nil {
+			d.tables[rows] = rowTable(rows*d.cols.count, func(i int) int {
+				return i/d.cols.count*d.rows.step*d.rowBytes + i%d.cols.count*d.cols.step*d.pixel
+			})
+		}
 	}
-	d.rowBytes = d.inputs.len() * pixel
-	d.table = rowTable(d.bands.largest()*d.cols.count, func(i int) int {
-		return i/d.cols.count*d.rows.step*d.rowBytes + i%d.cols.count*d.cols.step*pixel
-	})
-	d.staged = p.slot(d.rows.inputs(span{0, d.bands.largest()}).len() * d.rowBytes)
-	d.product = p.slot(len(d.table) * 4 * d.panel)
-	if !c.transposed {
-		d.turned = p.slot(p.vectors(c.Cols.Size*c.x.C) * 4 * d.panel)
-	}
-	if d.dtype == kernels.BF16 {
-		d.unpaired = p.slot(2 * d.segment * 4 * d.panel)
-	}
-	segments := kernels.CeilDiv(d.columns, d.panel) * d.rows.taps
-	d.packed = p.pack(segments*d.segment*4*d.panel, segments, d.pack)
+	d.product = p.slot((d.bands.largest()*d.cols.count + spareRows) * 4 * d.panel)
+	d.packWeights(p)
 	c.sumIn(p, d.tasks.parts)
 	p.parallel(d.tasks.parts*d.panels.parts, d.run)
 }
 
-// groupCells returns the cells along a row that take the least time. A product
-// one vector wide is limited by its loads, and costs half as much again.
+// stack makes one tall image of a batch whose windows cannot reach from one image
+// into the next, so that small images still make long products. A 1x1 window
+// makes one column of it.
+func stack(w kernels.Window, wide, narrow *view) {
+	if w.Rows.Pad > 0 || w.Rows.Size > w.Rows.Stride || wide.H != narrow.H*w.Rows.Stride {
+		return
+	}
+	for _, v := range []*view{wide, narrow} {
+		v.N, v.H = 1, v.N*v.H
+		if w == kernels.Square(1, 1, 0) {
+			v.H, v.W = v.H*v.W, 1
+		}
+	}
+}
+
+// arrange chooses the bands, and where their inputs are read.
+func (d *direct) arrange(p *planner) {
+	const bandBytes = 160 << 10 // this band and the next share the second cache with the weights
+	d.pixel = d.x.C * d.x.size
+	if d.inPlace = d.rows.single(d.x.H) && d.cols.single(d.x.W) && d.pixel%4 == 0; d.inPlace {
+		cells := min(max(bandBytes/(d.pixel+d.columns*d.y.traffic()), 2*tileRows), bandPixels)
+		unit := 1
+		if d.cols.count == 1 {
+			unit = p.set.TileRows[d.panel/p.set.Lanes-1]
+		}
+		d.bands = into(d.rows.count, unit, even(d.rows.count*d.cols.count/cells))
+		d.pixel, d.rowBytes = d.x.stride, d.x.W*d.x.stride
+		return
+	}
+	d.bands = atMost(d.rows.count, 1, kernels.CeilDiv(bandPixels, d.cols.count))
+	d.inputs = d.cols.inputs(span{0, d.cols.count})
+	if d.pixel%4 != 0 {
+		d.inputs.to++ // the last word of a window may be half outside it
+	}
+	d.rowBytes = d.inputs.len() * d.pixel
+	d.staged = p.slot(d.rows.inputs(span{0, d.bands.largest()}).len() * d.rowBytes)
+}
+
+// groupCells returns the cells along a row that take the least time.
 func (p *planner) groupCells(c *convolution, rowPhases int) cells {
 	cost := func(a cells) int {
-		return a.count * a.taps * max(p.vectors(rowPhases*a.phases*c.y.C), p.set.Lanes*3/2)
+		return a.count * a.taps * p.width(rowPhases*a.phases*c.y.C)
 	}
 	best := newCells(c.Cols, c.transposed, c.y.W, 1)
 	for group := 2; ; group++ {
@@ -78,74 +121,55 @@ func (p *planner) groupCells(c *convolution, rowPhases int) cells {
 	}
 }
 
-// pack writes segment i of the packed weights: one row of taps of one panel.
-func (d *direct) pack(w *worker, i int) {
-	first, stride := i/d.rows.taps*d.panel, 4*d.panel
-	packed := d.packed.ptr(i * d.segment * stride)
-	dst := packed
-	if d.dtype == kernels.BF16 {
-		dst = w.ptr(d.unpaired, 0)
-	}
-	zero(dst, d.segment*4/d.dtype.Size()*stride)
-	panel := span{first, min(first+d.panel, d.columns)}
-	for phase := first / d.y.C; phase*d.y.C < panel.to; phase++ {
-		outputs := panel.share(phase, d.y.C)
-		r, ok := d.rows.weight(phase/d.cols.phases, i%d.rows.taps)
-		if !ok {
-			continue
-		}
-		src := d.weightRow(w, r, outputs)
-		for tap := range d.cols.taps {
-			if s, ok := d.cols.weight(phase%d.cols.phases, tap); ok {
-				to := unsafe.Add(dst, tap*d.x.C*stride+4*(phase*d.y.C+outputs.from-first))
-				w.move(micro.Strided{At: to, Stride: stride}, micro.Strided{At: unsafe.Add(src.At, s*src.Col), Stride: src.Next},
-					kernels.F32, kernels.F32, d.x.C, outputs.len())
-			}
-		}
-	}
-	if d.dtype == kernels.BF16 {
-		w.pair(packed, dst, d.segment, stride, stride)
-	}
-}
-
-// weightRow returns row r of the weights with some outputs side by side. Col
-// leads to the next tap and Next to the next input.
-func (d *direct) weightRow(w *worker, r int, outputs span) micro.Grid {
-	if d.transposed {
-		row := 4 * d.Cols.Size * d.y.C
-		return micro.Grid{At: d.weights.ptr(r*row + 4*outputs.from), Col: 4 * d.y.C, Next: d.Rows.Size * row}
-	}
-	row, turned := d.Cols.Size*d.x.C, w.strided(d.turned, 0, 4*d.panel)
-	w.transpose(turned, micro.Strided{At: d.weights.ptr(4 * (outputs.from*d.Rows.Size + r) * row), Stride: 4 * d.Rows.Size * row}, outputs.len(), row)
-	return micro.Grid{At: turned.At, Col: d.x.C * turned.Stride, Next: turned.Stride}
-}
-
 func (d *direct) run(w *worker, task int) {
 	part, columns := task/d.panels.parts, d.panels.part(task%d.panels.parts)
 	d.sums.reset(part, columns.within(span{0, d.y.C}))
+	products := 0
+	for panel := range columns.by(d.panel).each {
+		window := &d.windows[panel.from/d.panel]
+		taps, words := d.piece(window)
+		products += kernels.CeilDiv(window.rows.len(), taps) * kernels.CeilDiv(window.segment, words)
+	}
 	for bands := d.tasks.part(part); bands.from < bands.to; bands.from++ {
 		n, band := bands.from/d.bands.parts, d.bands.part(bands.from%d.bands.parts)
-		w.stage(micro.Grid{At: w.ptr(d.staged, 0), Row: d.rowBytes, Col: d.x.C * d.dtype.Size()}, d.dtype, d.x,
-			patch{n, d.rows.inputs(band), d.inputs, span{0, d.x.C}})
+		inputs := w.ptr(d.staged, 0)
+		if d.inPlace {
+			inputs = d.x.at(d.x.pixel(n, band.from*d.rows.step, 0), 0).At
+		} else {
+			w.stage(micro.Grid{At: inputs, Row: d.rowBytes, Col: d.pixel}, d.dtype, d.x, patch{n, d.rows.inputs(band), d.inputs, span{0, d.x.C}})
+		}
 		w.expect(0, d.x, d.rows.next(d.x, n, band), d.x.C)
-		d.y.expect(w, span{d.y.pixel(n, d.rows.output(band.from, 0), 0), d.y.pixel(n, d.rows.output(band.to, 0), 0)}, columns.len()*d.y.C/d.columns)
+		next := span{d.y.pixel(n, d.rows.output(band.to, 0), 0), d.y.pixel(n, d.rows.output(band.to+band.len(), 0), 0)}
+		d.y.expect(w, next, columns.len()*d.y.C/d.columns)
+		w.spread(max(products, 1))
 		for panel := range columns.by(d.panel).each {
-			d.multiply(w, band.len()*d.cols.count, panel)
+			d.multiply(w, inputs, band.len(), panel)
 			d.scatter(w, part, n, band, panel)
 		}
 	}
 }
 
-// multiply computes one panel, in pieces whose weights stay in the first cache.
-func (d *direct) multiply(w *worker, cells int, panel span) {
-	stride := 4 * d.panel
-	depth := 32 << 10 / stride
-	weights := d.packed.ptr(panel.from / d.panel * d.rows.taps * d.segment * stride)
-	for taps := range (span{0, d.rows.taps}).by(max(depth/d.segment, 1)).each {
-		for words := range (span{0, d.segment}).by(depth).each {
+// piece returns the rows of taps, and the words of each, whose weights fit the
+// first cache.
+func (d *direct) piece(window *window) (taps, words int) {
+	words = 32 << 10 / (4 * d.panel)
+	return max(words/max(window.segment, 1), 1), words
+}
+
+// multiply computes one panel of a band.
+func (d *direct) multiply(w *worker, inputs unsafe.Pointer, rows int, panel span) {
+	stride, cells, window := 4*d.panel, rows*d.cols.count, &d.windows[panel.from/d.panel]
+	if window.rows.len()*window.segment == 0 {
+		zero(w.ptr(d.product, 0), cells*stride)
+		return
+	}
+	inputs = unsafe.Add(inputs, window.rows.from*d.rowBytes+window.cols.from*d.pixel)
+	height, depth := d.piece(window)
+	for taps := range (span{0, window.rows.len()}).by(height).each {
+		for words := range (span{0, window.segment}).by(depth).each {
 			w.gemm = micro.Gemm{
-				A: w.ptr(d.staged, taps.from*d.rowBytes+4*words.from), Rows: &d.table[0], AStep: 4, ASegment: d.rowBytes,
-				B: unsafe.Add(weights, (taps.from*d.segment+words.from)*stride), BStep: stride, BSegment: d.segment * stride,
+				A: unsafe.Add(inputs, taps.from*d.rowBytes+4*words.from), Rows: &d.tables[rows][0], AStep: 4, ASegment: d.rowBytes,
+				B: d.packed.ptr(window.offset + (taps.from*window.segment+words.from)*stride), BStep: stride, BSegment: window.segment * stride,
 				C: w.strided(d.product, 0, stride), Accumulate: taps.from+words.from > 0,
 				Depth: words.len(), Segments: taps.len(), Batch: 1, BBatch: taps.len() * words.len() * stride,
 			}

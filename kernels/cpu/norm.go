@@ -83,7 +83,7 @@ func (p *planner) batchNorm(op *kernels.BatchNorm) {
 
 func (p *planner) normGradSums(op *kernels.NormGradSums) {
 	n, dy, none := p.norm(&op.Norm, op.X), viewOf(op.DY), &view{}
-	pixels, scales := n.pixels(), make([]float64, dy.C)
+	pixels, scales := summed(n.x), make([]float64, dy.C)
 	sums := p.partials(pixels.parts, dy.C)
 	p.serial(func() {
 		for c := range scales {

@@ -59,12 +59,12 @@ func (o *output) write(w *worker, to run, step int, src micro.Strided, from kern
 	w.set.Move[from][o.dtype](r)
 }
 
-// expect announces some pixels of the output and of the epilogue's operand.
+// expect announces some pixels of the output and of the epilogue's operands.
 func (o *output) expect(w *worker, pixels span, channels int) {
 	w.expect(1, o.view, pixels, channels)
-	if o.gate.present() {
-		w.expect(2, o.gate, pixels, channels)
-	} else {
-		w.expect(2, o.add, pixels, channels)
-	}
+	w.expect(2, o.gate, pixels, channels)
+	w.expect(3, o.add, pixels, channels)
 }
+
+// traffic returns the bytes that a write touches for each element.
+func (o *output) traffic() int { return o.size + o.add.size + o.gate.size }

@@ -43,13 +43,19 @@ func drawLayer(t *rapid.T) cases.Layer {
 	l := cases.Layer{Input: kernels.Shape{N: anyOf(t, 1, 3, "batch"), C: drawChannels(t)}, Outputs: drawChannels(t)}
 	l.Window.Rows, l.Input.H = drawAxis(t, 7, 4)
 	l.Window.Cols, l.Input.W = drawAxis(t, 7, 4)
-	switch anyOf(t, 0, 4, "kind") {
+	switch anyOf(t, 0, 7, "kind") {
 	case 0, 1:
 		l.Window = kernels.Square(3, 1, anyOf(t, 0, 3, "pad"))
 		l.Input.H, l.Input.W = max(l.Input.H, 3), anyOf(t, 3, 70, "width")
 	case 2:
 		l.Input.N, l.Input.H, l.Input.W = anyOf(t, 1, 70, "batch"), l.Window.Rows.Size, l.Window.Cols.Size
 		l.Window.Rows.Pad, l.Window.Cols.Pad = 0, 0
+	case 3:
+		l.Window = kernels.Square(1, anyOf(t, 1, 2, "stride"), 0)
+	case 4:
+		l.Outputs, l.Options = l.Input.C, cases.Depthwise
+	case 5: // a strided input gradient has one phase to a panel
+		l.Input.N, l.Input.C, l.Outputs = 1, 64, anyOf(t, 1, 12, "outputs")
 	}
 	for _, option := range []cases.Options{cases.Bias, cases.AddInPlace, cases.Gate, cases.Sums, cases.Sliced} {
 		if rapid.Bool().Draw(t, option.String()) {

@@ -70,9 +70,15 @@ func (s *partials) squares(parts span) (sum float64) {
 	return sum
 }
 
+// summed splits the pixels of x into parts that outweigh their partial sums.
+func summed(x *view) split {
+	const leastPixels = 96
+	return into(x.Pixels(), 1, min(byBytes(x.Pixels(), x.C*x.size).parts, even(x.Pixels()/leastPixels)))
+}
+
 // moments adds a stage that sums x and its squares.
 func (p *planner) moments(x *view) *partials {
-	pixels := byBytes(x.Pixels(), x.C*x.size)
+	pixels := summed(x)
 	sums := p.partials(pixels.parts, x.C)
 	p.parallel(pixels.parts, func(w *worker, i int) {
 		part := pixels.part(i)

@@ -14,12 +14,14 @@ type worker struct {
 	set    *micro.Set
 	memory unsafe.Pointer
 
-	soon [3]micro.Strided // see expect
+	soon  [micro.Streams]micro.Strided // see expect
+	later int                          // products after the next that share those prefetches
 
 	rows      micro.Rows
 	gemm      micro.Gemm
 	transform micro.Transform
 	depthwise micro.Depthwise
+	dot       micro.Dot
 	turn      micro.Transpose
 	pool      micro.Pool
 	update    micro.Update
@@ -68,6 +70,37 @@ func (w *worker) pair(dst, src unsafe.Pointer, pairs, bytes, partner int) {
 	w.set.Pair(&w.transform)
 }
 
+// panels is the layout of an operand of a product: panels of some columns each,
+// whose rows are words.
+type panels struct {
+	slot
+	width      int // columns
+	row, panel int // bytes
+}
+
+// gather copies a run of x into rows of dst. With BF16, pixel i shares its words
+// with pixel rows+i, or with zeros, which takes a row of those.
+func (w *worker) gather(dst *panels, x *view, of run, rows int, zeros slot) {
+	t, src := &w.transform, x.at(of.pixel, of.channels.from)
+	*t = micro.Transform{
+		Src: micro.Grid{At: src.At, Next: src.Stride}, Dst: micro.Grid{At: w.ptr(dst.slot, 0), Next: dst.row},
+		Count: of.count, Vectors: kernels.CeilDiv(of.channels.len(), w.set.Lanes), Partner: rows * src.Stride,
+		Group: dst.width / w.set.Lanes, Jump: dst.panel - 4*dst.width,
+	}
+	if x.dtype == kernels.BF16 {
+		t.Count -= rows
+	}
+	if t.Count > 0 {
+		w.set.Gather[x.dtype](t)
+	}
+	for row := t.Count; row < rows; row++ {
+		zero(w.ptr(zeros, 0), of.channels.len()*x.size)
+		t.Src.At, t.Dst.At, t.Count = src.Row(row), w.ptr(dst.slot, row*dst.row), 1
+		t.Partner = int(uintptr(w.ptr(zeros, 0)) - uintptr(t.Src.At))
+		w.set.Gather[x.dtype](t)
+	}
+}
+
 // patch is a rectangle of one image, which may reach over its edges.
 type patch struct {
 	n                    int
@@ -102,6 +135,10 @@ func (w *worker) expect(i int, v *view, pixels span, channels int) {
 	}
 }
 
+// spread shares the expected pixels among so many products, since a burst of
+// prefetches would stall the first.
+func (w *worker) spread(products int) { w.later = products - 1 }
+
 // multiply runs w.gemm on one panel with the given rows and columns.
 func (w *worker) multiply(dtype kernels.DType, rows, cols int) {
 	g, v := &w.gemm, kernels.CeilDiv(cols, w.set.Lanes)-1
@@ -110,10 +147,12 @@ func (w *worker) multiply(dtype kernels.DType, rows, cols int) {
 	g.AAhead, g.BAhead = min(kernels.CeilDiv(g.ABatch, steps), cacheLine), min(kernels.CeilDiv(g.BBatch, steps), cacheLine)
 	for i := range w.soon {
 		if soon := &w.soon[i]; soon.Stride > 0 {
-			g.Soon[i].At, g.Soon[i].Stride = soon.At, soon.Stride/(g.Tiles*g.Batch)
-			soon.Stride = 0
+			share := soon.Stride / (w.later + 1)
+			g.Soon[i].At, g.Soon[i].Stride = soon.At, share/(g.Tiles*g.Batch)
+			soon.At, soon.Stride = unsafe.Add(soon.At, share), soon.Stride-share
 		}
 	}
+	w.later = max(w.later-1, 0)
 	w.set.Gemm[dtype][v](g)
 }
 
@@ -125,6 +164,10 @@ const spareRows = 7
 
 // panel returns the width of a full panel of a matrix with the given columns.
 func (p *planner) panel(cols int) int { return min(p.set.Lanes*len(p.set.TileRows), p.vectors(cols)) }
+
+// width returns the columns that a product costs as much as. One that is a
+// single vector wide is limited by its loads.
+func (p *planner) width(cols int) int { return max(p.vectors(cols), p.set.Lanes*3/2) }
 
 // wholeTiles returns the rows that register tiles of any shape write for a matrix.
 func (p *planner) wholeTiles(rows int) (most int) {

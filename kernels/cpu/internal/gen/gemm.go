@@ -65,7 +65,7 @@ func (g gemm) batch() {
 }
 
 func (g gemm) prefetchSoon() {
-	for i := range len(micro.Gemm{}.Soon) {
+	for i := range micro.Streams {
 		soon := g.arg("Soon").Offset(16 * i)
 		at, end := integer(soon), integer(soon.Offset(8))
 		asm.ADDQ(at, end)
@@ -142,6 +142,38 @@ func (g gemm) finish(sums []Vec, out Mem) {
 	c := integer(out)
 	g.eachOutput(c, func(i int, at Mem) { asm.VMOVUPS(sums[i], at) })
 	asm.MOVQ(c, out)
+}
+
+func (t *target) dot() {
+	t.set(t.kernel("dot", micro.Dot{}, func() {
+		pointers := func(field string, n int) (rows []GP) {
+			for i := range n {
+				rows = append(rows, integer(t.arg(field).Offset(8*i)))
+			}
+			return rows
+		}
+		a, b, sums := pointers("A", micro.DotRows), pointers("B", micro.DotCols), t.zeros(micro.DotRows*micro.DotCols)
+		at, ahead := integer(U32(0)), integer(t.arg("Ahead"))
+		t.countDown(integer(t.arg("Depth")), t.lanes, func() {
+			var rows []Vec
+			for _, row := range a {
+				rows = append(rows, t.copy(element(row, at, 1)))
+				asm.PREFETCHT1(element(row, ahead, 1))
+			}
+			for j, col := range b {
+				x := t.copy(element(col, at, 1))
+				for i, row := range rows {
+					asm.VFMADD231PS(row, x, sums[i*len(b)+j])
+				}
+			}
+			asm.ADDQ(U8(t.bytes()), at)
+			asm.ADDQ(U8(t.bytes()), ahead)
+		})
+		out := integer(t.arg("Sums"))
+		for i, sum := range sums {
+			asm.VMOVUPS(sum, Mem{Base: out, Disp: i * t.bytes()})
+		}
+	}), "Dot")
 }
 
 func (t *target) transpose() {

@@ -69,6 +69,7 @@ func main() {
 
 func (t *target) generate() error {
 	t.gemms()
+	t.dot()
 	t.transpose()
 	t.winograds()
 	t.depthwiseKernels()

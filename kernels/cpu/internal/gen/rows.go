@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/cpu/internal/micro"
 )
@@ -10,6 +12,7 @@ type cursor struct {
 	*target
 	dtype   kernels.DType
 	pixels  map[string]GP // by the operand's name
+	ahead   map[string]GP // likewise: pixels to prefetch, if not those that follow in memory
 	channel GP
 	mask    Op
 }
@@ -20,7 +23,11 @@ func (c cursor) at(name string, dtype kernels.DType) Mem {
 func (c cursor) get(name string) Vec { return c.read(name, c.dtype) }
 
 func (c cursor) read(name string, dtype kernels.DType) Vec {
-	prefetch(c.at(name, dtype))
+	if ahead := c.ahead[name]; ahead != nil {
+		asm.PREFETCHT1(element(ahead, c.channel, dtype.Size()))
+	} else {
+		prefetch(c.at(name, dtype))
+	}
 	return c.load(c.at(name, dtype), dtype)
 }
 
@@ -34,13 +41,16 @@ func (c cursor) put(v Vec) {
 
 // start returns a cursor at the first pixel of the operands, whose names are letters.
 func (t *target) start(dtype kernels.DType, operands string) (c cursor, advance func()) {
-	c = cursor{target: t, dtype: dtype, pixels: map[string]GP{}}
+	c = cursor{target: t, dtype: dtype, pixels: map[string]GP{}, ahead: map[string]GP{}}
 	for _, name := range operands {
 		c.pixels[string(name)] = integer(t.arg(string(name) + ".At"))
 	}
 	return c, func() {
 		for _, name := range operands {
 			asm.ADDQ(t.arg(string(name)+".Stride"), c.pixels[string(name)])
+			if ahead := c.ahead[string(name)]; ahead != nil {
+				asm.ADDQ(t.arg(string(name)+".Stride"), ahead)
+			}
 		}
 	}
 }
@@ -79,10 +89,17 @@ func (t *target) elementwise(dtype kernels.DType, operands string, body func(cur
 
 // reduce adds Σa and Σa·b to Sums, a vector of channels at a time. Alternate
 // pixels have their own sums, which halves the chains of dependent additions.
+// That order hides the next addresses from the processor, so each call
+// prefetches the pixels of the one after it.
 func (t *target) reduce(dtype kernels.DType, operands string, terms func(cursor) (a, b Vec)) {
 	t.channels(t.arg("Channels")).each(func(channel GP, mask Op) {
 		c, advance := t.start(dtype, operands)
 		c.channel, c.mask = channel, mask
+		for _, name := range strings.Split(strings.ReplaceAll(operands, "Y", ""), "") {
+			c.ahead[name] = integer(t.arg("Pixels"))
+			asm.IMULQ(t.arg(name+".Stride"), c.ahead[name])
+			asm.ADDQ(c.pixels[name], c.ahead[name])
+		}
 		sums := [2][2]Vec{{t.zero(), t.zero()}, {t.zero(), t.zero()}}
 		pixel := func(sum [2]Vec) {
 			a, b := terms(c)

@@ -34,6 +34,10 @@ func (t *target) winograds() {
 		input := square("input", f4.Input, dtype)
 		t.set(winogradLiteral("4", input, filter, output, input, square("gradOutput", f4.Output.T(), dtype), gradFilter), "Winograd[%d]", int(dtype))
 	}
+	one := micro.Matrix{{1}}
+	for _, dtype := range t.types {
+		t.set(write("gather"+typeName(dtype), transform{left: one, right: one, from: dtype, paired: dtype == kernels.BF16}), "Gather[%d]", int(dtype))
+	}
 	if !t.wide {
 		return
 	}
@@ -45,7 +49,7 @@ func (t *target) winograds() {
 		write("gradOutput4x2", transform{left: f4.Output.T(), right: f2.Output.T(), from: kernels.BF16, paired: true}),
 		write("gradFilter4x2", transform{left: f4.Filter.T(), right: f2.Filter.T()}),
 	), "WinogradBF16")
-	t.set(write("pair", transform{left: micro.Matrix{{1}}, right: micro.Matrix{{1}}, paired: true}), "Pair")
+	t.set(write("pair", transform{left: one, right: one, paired: true}), "Pair")
 }
 
 func winogradLiteral(values ...string) string {
@@ -119,6 +123,8 @@ func (f transform) columns(column GP) [][]Op {
 			inputs[i] = f.load(Mem{Base: at}, f.from)
 			if f.image && col < len(f.right)-2 {
 				asm.PREFETCHT1(Mem{Base: at, Disp: 1024})
+			} else if len(f.left) == 1 { // a copy of short rows, which the processor does not see coming
+				asm.PREFETCHT0(element(at, integer(f.arg("Src.Next")), 8))
 			}
 			asm.ADDQ(stride, at)
 		}

@@ -2,6 +2,9 @@ package micro
 
 import "unsafe"
 
+// Streams is how many runs of memory a [Gemm] can prefetch for its caller.
+const Streams = 4
+
 // Gemm is a batch of matrix products, each a few vectors wide:
 //
 //	C[i][j] = Σ A[Rows[i] + s·ASegment + d·AStep] · B[s·BSegment + d·BStep][j]
@@ -25,7 +28,7 @@ type Gemm struct {
 	// bytes of the next product's operands.
 	AAhead, BAhead int
 	// With each tile it may prefetch Stride bytes of each of these, and advance it.
-	Soon [3]Strided
+	Soon [Streams]Strided
 }
 
 func gemm(g *Gemm) {
@@ -50,6 +53,33 @@ func gemm(g *Gemm) {
 				}
 				*c = sums
 			}
+		}
+	}
+}
+
+// The tile of a [Dot].
+const DotRows, DotCols = 3, 4
+
+// Dot multiplies float32 rows of A with rows of B, along their length. It leaves
+// the lanes of each sum for the caller to add up.
+type Dot struct {
+	A     [DotRows]unsafe.Pointer
+	B     [DotCols]unsafe.Pointer
+	Sums  unsafe.Pointer // [DotRows][DotCols] vectors
+	Depth int            // whole vectors of elements
+	Ahead int            // from each element of A to one that a kernel may prefetch
+}
+
+func dot(d *Dot) {
+	sums := (*[DotRows][DotCols][genericLanes]float32)(d.Sums)
+	for i, a := range d.A {
+		for j, b := range d.B {
+			var s0, s1, s2, s3 float32
+			for at := 0; at < 4*d.Depth; at += 4 * genericLanes {
+				x, y := (*[genericLanes]float32)(unsafe.Add(a, at)), (*[genericLanes]float32)(unsafe.Add(b, at))
+				s0, s1, s2, s3 = s0+x[0]*y[0], s1+x[1]*y[1], s2+x[2]*y[2], s3+x[3]*y[3]
+			}
+			sums[i][j] = [...]float32{s0, s1, s2, s3}
 		}
 	}
 }

@@ -21,9 +21,12 @@ type Set struct {
 	TileRows []int
 	// Gemm[t][v-1] multiplies operands of type t in tiles v vectors wide.
 	Gemm      [2][]func(*Gemm)
+	Dot       func(*Dot)
 	Transpose func(*Transpose)
 	// Pair rounds two float32 rows to BF16 and interleaves them.
 	Pair func(*Transform)
+	// Gather copies float32 pixels, or interleaves pairs of BF16 ones.
+	Gather [2]func(*Transform)
 	// Winograd works in float32 on activations of either type.
 	Winograd [2]Winograd
 	// WinogradBF16 rounds the transformed operands to BF16.
@@ -49,6 +52,8 @@ func Generic() *Set {
 		Lanes:         genericLanes,
 		TileRows:      []int{2},
 		Gemm:          [2][]func(*Gemm){{gemm}},
+		Dot:           dot,
+		Gather:        [2]func(*Transform){transformBy(Matrix{{1}})},
 		Transpose:     transpose,
 		Winograd:      [2]Winograd{genericWinograd()},
 		Depthwise:     depthwise,

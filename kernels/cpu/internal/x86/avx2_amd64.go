@@ -7,6 +7,7 @@ import "github.com/quell/quell/kernels/cpu/internal/micro"
 func newAVX2() *micro.Set {
 	s := &micro.Set{Lanes: 8, TileRows: []int{8, 6}}
 	s.Gemm[0] = []func(*micro.Gemm){gemm8x1F32AVX2, gemm6x2F32AVX2}
+	s.Dot = dotAVX2
 	s.Transpose = transposeAVX2
 	s.Winograd[0] = micro.Winograd{
 		TileWidth:  4,
@@ -17,6 +18,7 @@ func newAVX2() *micro.Set {
 		GradOutput: gradOutput4x4F32AVX2,
 		GradFilter: gradFilter4x4F32AVX2,
 	}
+	s.Gather[0] = gatherF32AVX2
 	s.Depthwise = depthwiseAVX2
 	s.DepthwiseGrad = depthwiseGradAVX2
 	s.Move[0][0] = moveF32ToF32AVX2
@@ -55,6 +57,9 @@ func gemm8x1F32AVX2(args *micro.Gemm)
 func gemm6x2F32AVX2(args *micro.Gemm)
 
 //go:noescape
+func dotAVX2(args *micro.Dot)
+
+//go:noescape
 func transposeAVX2(args *micro.Transpose)
 
 //go:noescape
@@ -71,6 +76,9 @@ func input4x4F32AVX2(args *micro.Transform)
 
 //go:noescape
 func gradOutput4x4F32AVX2(args *micro.Transform)
+
+//go:noescape
+func gatherF32AVX2(args *micro.Transform)
 
 //go:noescape
 func depthwiseAVX2(args *micro.Depthwise)

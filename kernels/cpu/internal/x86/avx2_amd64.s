@@ -66,6 +66,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), CX
+	MOVQ 208(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 200(AX)
+	CMPQ CX, DX
+	JGE  l9
+
+l10:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l10
+
+l9:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -90,12 +104,12 @@ l7:
 	MOVQ   56(AX), R11
 	MOVQ   R11, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l10:
+l12:
 	VMOVUPS      (R12), Y8
 	VBROADCASTSS (R11)(DX*1), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -116,15 +130,15 @@ l10:
 	ADDQ         64(AX), R11
 	ADDQ         72(AX), R12
 	DECQ         R13
-	JNZ          l10
+	JNZ          l12
 	MOVQ         80(AX), R11
 	ADDQ         R11, 56(SP)
 	MOVQ         88(AX), R11
 	ADDQ         R11, 64(SP)
 	DECQ         72(SP)
-	JNZ          l9
+	JNZ          l11
 	CMPB         96(AX), $0x00
-	JE           l11
+	JE           l13
 	MOVQ         40(SP), CX
 	VADDPS       (CX), Y0, Y0
 	ADDQ         24(AX), CX
@@ -143,7 +157,7 @@ l10:
 	VADDPS       (CX), Y7, Y7
 	ADDQ         24(AX), CX
 
-l11:
+l13:
 	MOVQ    40(SP), CX
 	VMOVUPS Y0, (CX)
 	ADDQ    24(AX), CX
@@ -263,6 +277,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), BX
+	MOVQ 208(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 200(AX)
+	CMPQ BX, SI
+	JGE  l9
+
+l10:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l10
+
+l9:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -289,12 +317,12 @@ l7:
 	MOVQ   56(AX), R11
 	MOVQ   R11, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l10:
+l12:
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
 	VBROADCASTSS (R11)(SI*1), Y14
@@ -322,15 +350,15 @@ l10:
 	ADDQ         64(AX), R11
 	ADDQ         72(AX), R12
 	DECQ         R13
-	JNZ          l10
+	JNZ          l12
 	MOVQ         80(AX), R11
 	ADDQ         R11, 56(SP)
 	MOVQ         88(AX), R11
 	ADDQ         R11, 64(SP)
 	DECQ         72(SP)
-	JNZ          l9
+	JNZ          l11
 	CMPB         96(AX), $0x00
-	JE           l11
+	JE           l13
 	MOVQ         40(SP), BX
 	VADDPS       (BX), Y0, Y0
 	VADDPS       32(BX), Y1, Y1
@@ -351,7 +379,7 @@ l10:
 	VADDPS       32(BX), Y11, Y11
 	ADDQ         24(AX), BX
 
-l11:
+l13:
 	MOVQ    40(SP), BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
@@ -383,6 +411,76 @@ l11:
 	ADDQ    CX, 16(SP)
 	DECQ    24(SP)
 	JNZ     l1
+	VZEROUPPER
+	RET
+
+// func dotAVX2(args *byte)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dotAVX2(SB), $0-8
+	MOVQ   args+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   16(AX), BX
+	MOVQ   24(AX), SI
+	MOVQ   32(AX), DI
+	MOVQ   40(AX), R8
+	MOVQ   48(AX), R9
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   $0x00000000, R10
+	MOVQ   72(AX), R11
+	MOVQ   64(AX), R12
+
+l1:
+	VMOVUPS     (CX)(R10*1), Y12
+	PREFETCHT1  (CX)(R11*1)
+	VMOVUPS     (DX)(R10*1), Y13
+	PREFETCHT1  (DX)(R11*1)
+	VMOVUPS     (BX)(R10*1), Y14
+	PREFETCHT1  (BX)(R11*1)
+	VMOVUPS     (SI)(R10*1), Y15
+	VFMADD231PS Y12, Y15, Y0
+	VFMADD231PS Y13, Y15, Y4
+	VFMADD231PS Y14, Y15, Y8
+	VMOVUPS     (DI)(R10*1), Y15
+	VFMADD231PS Y12, Y15, Y1
+	VFMADD231PS Y13, Y15, Y5
+	VFMADD231PS Y14, Y15, Y9
+	VMOVUPS     (R8)(R10*1), Y15
+	VFMADD231PS Y12, Y15, Y2
+	VFMADD231PS Y13, Y15, Y6
+	VFMADD231PS Y14, Y15, Y10
+	VMOVUPS     (R9)(R10*1), Y15
+	VFMADD231PS Y12, Y15, Y3
+	VFMADD231PS Y13, Y15, Y7
+	VFMADD231PS Y14, Y15, Y11
+	ADDQ        $0x20, R10
+	ADDQ        $0x20, R11
+	SUBQ        $0x08, R12
+	JG          l1
+	MOVQ        56(AX), AX
+	VMOVUPS     Y0, (AX)
+	VMOVUPS     Y1, 32(AX)
+	VMOVUPS     Y2, 64(AX)
+	VMOVUPS     Y3, 96(AX)
+	VMOVUPS     Y4, 128(AX)
+	VMOVUPS     Y5, 160(AX)
+	VMOVUPS     Y6, 192(AX)
+	VMOVUPS     Y7, 224(AX)
+	VMOVUPS     Y8, 256(AX)
+	VMOVUPS     Y9, 288(AX)
+	VMOVUPS     Y10, 320(AX)
+	VMOVUPS     Y11, 352(AX)
 	VZEROUPPER
 	RET
 
@@ -2842,6 +2940,57 @@ l3:
 	VZEROUPPER
 	RET
 
+// func gatherF32AVX2(args *byte)
+// Requires: AVX, MMX+
+TEXT ·gatherF32AVX2(SB), $1576-8
+	MOVQ args+0(FP), AX
+	LEAQ 31(SP), CX
+	ANDQ $-32, CX
+	MOVQ (AX), DX
+	MOVQ 32(AX), BX
+	MOVQ 64(AX), SI
+	MOVQ SI, 1568(SP)
+
+l1:
+	MOVQ DX, SI
+	MOVQ BX, DI
+	MOVQ 88(AX), R8
+	MOVQ 72(AX), R9
+
+l2:
+	MOVQ       SI, R10
+	MOVQ       8(AX), R11
+	MOVQ       R10, R12
+	VMOVUPS    (R12), Y0
+	MOVQ       24(AX), R13
+	PREFETCHT0 (R12)(R13*8)
+	ADDQ       R11, R12
+	VMOVUPS    Y0, (CX)
+	ADDQ       16(AX), R10
+	MOVQ       DI, R10
+	MOVQ       48(AX), R11
+	VMOVUPS    (CX), Y0
+	MOVQ       R10, R12
+	VMOVUPS    Y0, (R12)
+	ADDQ       R11, R12
+	ADDQ       40(AX), R10
+	ADDQ       $0x20, SI
+	ADDQ       $0x20, DI
+	DECQ       R8
+	JNZ        l3
+	MOVQ       88(AX), R8
+	ADDQ       96(AX), DI
+
+l3:
+	DECQ R9
+	JNZ  l2
+	ADDQ 24(AX), DX
+	ADDQ 56(AX), BX
+	DECQ 1568(SP)
+	JNZ  l1
+	VZEROUPPER
+	RET
+
 // func depthwiseAVX2(args *byte)
 // Requires: AVX, FMA3
 TEXT ·depthwiseAVX2(SB), $40-8
@@ -3891,37 +4040,43 @@ TEXT ·rowsMomentsF32AVX2(SB), $0-8
 
 l2:
 	MOVQ   16(AX), SI
+	MOVQ   (AX), DI
+	IMULQ  24(AX), DI
+	ADDQ   SI, DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   $0x00000001, DI
-	CMPQ   DI, (AX)
+	MOVQ   $0x00000001, R8
+	CMPQ   R8, (AX)
 	JGE    l3
 
 l4:
-	PREFETCHT0  2048(SI)(BX*4)
+	PREFETCHT1  (DI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), SI
-	PREFETCHT0  2048(SI)(BX*4)
+	ADDQ        24(AX), DI
+	PREFETCHT1  (DI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Y4
 	VADDPS      Y4, Y2, Y2
 	VFMADD231PS Y4, Y4, Y3
 	ADDQ        24(AX), SI
-	ADDQ        $0x02, DI
-	CMPQ        DI, (AX)
+	ADDQ        24(AX), DI
+	ADDQ        $0x02, R8
+	CMPQ        R8, (AX)
 	JL          l4
 
 l3:
 	TESTQ       $0x00000001, (AX)
 	JZ          l5
-	PREFETCHT0  2048(SI)(BX*4)
+	PREFETCHT1  (DI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), DI
 
 l5:
 	MOVQ         96(AX), SI
@@ -3951,37 +4106,43 @@ l1:
 	CMPQ   BX, CX
 	JGE    l6
 	MOVQ   16(AX), CX
+	MOVQ   (AX), DX
+	IMULQ  24(AX), DX
+	ADDQ   CX, DX
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   $0x00000001, DX
-	CMPQ   DX, (AX)
+	MOVQ   $0x00000001, SI
+	CMPQ   SI, (AX)
 	JGE    l7
 
 l8:
-	PREFETCHT0  2048(CX)(BX*4)
+	PREFETCHT1  (DX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), CX
-	PREFETCHT0  2048(CX)(BX*4)
+	ADDQ        24(AX), DX
+	PREFETCHT1  (DX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Y4
 	VADDPS      Y4, Y2, Y2
 	VFMADD231PS Y4, Y4, Y3
 	ADDQ        24(AX), CX
-	ADDQ        $0x02, DX
-	CMPQ        DX, (AX)
+	ADDQ        24(AX), DX
+	ADDQ        $0x02, SI
+	CMPQ        SI, (AX)
 	JL          l8
 
 l7:
 	TESTQ       $0x00000001, (AX)
 	JZ          l9
-	PREFETCHT0  2048(CX)(BX*4)
+	PREFETCHT1  (DX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), CX
+	ADDQ        24(AX), DX
 
 l9:
 	MOVQ         96(AX), CX
@@ -4035,21 +4196,27 @@ TEXT ·rowsNormGradSumsF32AVX2(SB), $0-8
 l2:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
+	MOVQ   (AX), R11
+	IMULQ  24(AX), R11
+	ADDQ   R9, R11
+	MOVQ   (AX), R12
+	IMULQ  56(AX), R12
+	ADDQ   R10, R12
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   $0x00000001, R11
-	CMPQ   R11, (AX)
+	MOVQ   $0x00000001, R13
+	CMPQ   R13, (AX)
 	JGE    l3
 
 l4:
-	PREFETCHT0  2048(R9)(R8*4)
+	PREFETCHT1  (R11)(R8*4)
 	VMOVUPS     (R9)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(R10)(R8*4)
+	PREFETCHT1  (R12)(R8*4)
 	VMOVUPS     (R10)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, Y9
 	VANDPS      Y9, Y8, Y8
@@ -4058,13 +4225,15 @@ l4:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	PREFETCHT0  2048(R9)(R8*4)
+	ADDQ        56(AX), R12
+	PREFETCHT1  (R11)(R8*4)
 	VMOVUPS     (R9)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(R10)(R8*4)
+	PREFETCHT1  (R12)(R8*4)
 	VMOVUPS     (R10)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, Y9
 	VANDPS      Y9, Y8, Y8
@@ -4073,20 +4242,22 @@ l4:
 	VADDPS      Y8, Y4, Y4
 	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	ADDQ        $0x02, R11
-	CMPQ        R11, (AX)
+	ADDQ        56(AX), R12
+	ADDQ        $0x02, R13
+	CMPQ        R13, (AX)
 	JL          l4
 
 l3:
 	TESTQ       $0x00000001, (AX)
 	JZ          l5
-	PREFETCHT0  2048(R9)(R8*4)
+	PREFETCHT1  (R11)(R8*4)
 	VMOVUPS     (R9)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(R10)(R8*4)
+	PREFETCHT1  (R12)(R8*4)
 	VMOVUPS     (R10)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, Y9
 	VANDPS      Y9, Y8, Y8
@@ -4095,7 +4266,9 @@ l3:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
+	ADDQ        56(AX), R12
 
 l5:
 	MOVQ         96(AX), R9
@@ -4126,21 +4299,27 @@ l1:
 	JGE    l6
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R9
+	IMULQ  24(AX), R9
+	ADDQ   SI, R9
+	MOVQ   (AX), R10
+	IMULQ  56(AX), R10
+	ADDQ   DI, R10
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   $0x00000001, R9
-	CMPQ   R9, (AX)
+	MOVQ   $0x00000001, R11
+	CMPQ   R11, (AX)
 	JGE    l7
 
 l8:
-	PREFETCHT0  2048(SI)(R8*4)
+	PREFETCHT1  (R9)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(DI)(R8*4)
+	PREFETCHT1  (R10)(R8*4)
 	VMOVUPS     (DI)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, Y9
 	VANDPS      Y9, Y8, Y8
@@ -4149,13 +4328,15 @@ l8:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(SI)(R8*4)
+	ADDQ        56(AX), R10
+	PREFETCHT1  (R9)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(DI)(R8*4)
+	PREFETCHT1  (R10)(R8*4)
 	VMOVUPS     (DI)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, Y9
 	VANDPS      Y9, Y8, Y8
@@ -4164,20 +4345,22 @@ l8:
 	VADDPS      Y8, Y4, Y4
 	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R9
-	CMPQ        R9, (AX)
+	ADDQ        56(AX), R10
+	ADDQ        $0x02, R11
+	CMPQ        R11, (AX)
 	JL          l8
 
 l7:
 	TESTQ       $0x00000001, (AX)
 	JZ          l9
-	PREFETCHT0  2048(SI)(R8*4)
+	PREFETCHT1  (R9)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(DI)(R8*4)
+	PREFETCHT1  (R10)(R8*4)
 	VMOVUPS     (DI)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, Y0
 	VANDPS      Y0, Y8, Y8
@@ -4186,7 +4369,9 @@ l7:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R10
 
 l9:
 	MOVQ         96(AX), CX
@@ -4236,18 +4421,24 @@ l2:
 	MOVQ   16(AX), DI
 	MOVQ   32(AX), R8
 	MOVQ   48(AX), R9
+	MOVQ   (AX), R10
+	IMULQ  24(AX), R10
+	ADDQ   DI, R10
+	MOVQ   (AX), R11
+	IMULQ  56(AX), R11
+	ADDQ   R9, R11
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   $0x00000001, R10
-	CMPQ   R10, (AX)
+	MOVQ   $0x00000001, R12
+	CMPQ   R12, (AX)
 	JGE    l3
 
 l4:
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R10)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y6
-	PREFETCHT0 2048(R9)(SI*4)
+	PREFETCHT1 (R11)(SI*4)
 	VMOVUPS    (R9)(SI*4), Y7
 	VSUBPS     Y7, Y6, Y6
 	TESTQ      $0x00000010, CX
@@ -4260,11 +4451,13 @@ l5:
 	VADDPS      Y6, Y2, Y2
 	VFMADD231PS Y6, Y6, Y3
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	PREFETCHT0  2048(DI)(SI*4)
+	ADDQ        56(AX), R11
+	PREFETCHT1  (R10)(SI*4)
 	VMOVUPS     (DI)(SI*4), Y6
-	PREFETCHT0  2048(R9)(SI*4)
+	PREFETCHT1  (R11)(SI*4)
 	VMOVUPS     (R9)(SI*4), Y7
 	VSUBPS      Y7, Y6, Y6
 	TESTQ       $0x00000010, CX
@@ -4277,18 +4470,20 @@ l6:
 	VADDPS      Y6, Y4, Y4
 	VFMADD231PS Y6, Y6, Y5
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	ADDQ        $0x02, R10
-	CMPQ        R10, (AX)
+	ADDQ        56(AX), R11
+	ADDQ        $0x02, R12
+	CMPQ        R12, (AX)
 	JL          l4
 
 l3:
 	TESTQ      $0x00000001, (AX)
 	JZ         l7
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R10)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y6
-	PREFETCHT0 2048(R9)(SI*4)
+	PREFETCHT1 (R11)(SI*4)
 	VMOVUPS    (R9)(SI*4), Y7
 	VSUBPS     Y7, Y6, Y6
 	TESTQ      $0x00000010, CX
@@ -4301,8 +4496,10 @@ l8:
 	VADDPS      Y6, Y2, Y2
 	VFMADD231PS Y6, Y6, Y3
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
+	ADDQ        56(AX), R11
 
 l7:
 	MOVQ         96(AX), DI
@@ -4334,18 +4531,24 @@ l1:
 	MOVQ   16(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R8
+	IMULQ  24(AX), R8
+	ADDQ   DX, R8
+	MOVQ   (AX), R9
+	IMULQ  56(AX), R9
+	ADDQ   DI, R9
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   $0x00000001, R8
-	CMPQ   R8, (AX)
+	MOVQ   $0x00000001, R10
+	CMPQ   R10, (AX)
 	JGE    l10
 
 l11:
-	PREFETCHT0 2048(DX)(SI*4)
+	PREFETCHT1 (R8)(SI*4)
 	VMOVUPS    (DX)(SI*4), Y6
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y7
 	VSUBPS     Y7, Y6, Y6
 	TESTQ      $0x00000010, CX
@@ -4358,11 +4561,13 @@ l12:
 	VADDPS      Y6, Y2, Y2
 	VFMADD231PS Y6, Y6, Y3
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(DX)(SI*4)
+	ADDQ        56(AX), R9
+	PREFETCHT1  (R8)(SI*4)
 	VMOVUPS     (DX)(SI*4), Y6
-	PREFETCHT0  2048(DI)(SI*4)
+	PREFETCHT1  (R9)(SI*4)
 	VMOVUPS     (DI)(SI*4), Y7
 	VSUBPS      Y7, Y6, Y6
 	TESTQ       $0x00000010, CX
@@ -4375,18 +4580,20 @@ l13:
 	VADDPS      Y6, Y4, Y4
 	VFMADD231PS Y6, Y6, Y5
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R8
-	CMPQ        R8, (AX)
+	ADDQ        56(AX), R9
+	ADDQ        $0x02, R10
+	CMPQ        R10, (AX)
 	JL          l11
 
 l10:
 	TESTQ      $0x00000001, (AX)
 	JZ         l14
-	PREFETCHT0 2048(DX)(SI*4)
+	PREFETCHT1 (R8)(SI*4)
 	VMOVUPS    (DX)(SI*4), Y6
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y7
 	VSUBPS     Y7, Y6, Y6
 	TESTQ      $0x00000010, CX
@@ -4399,8 +4606,10 @@ l15:
 	VADDPS      Y6, Y2, Y2
 	VFMADD231PS Y6, Y6, Y3
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R9
 
 l14:
 	MOVQ         96(AX), CX

@@ -8,6 +8,7 @@ func newAVX512() *micro.Set {
 	s := &micro.Set{Lanes: 16, TileRows: []int{8, 8, 8, 6}}
 	s.Gemm[0] = []func(*micro.Gemm){gemm8x1F32AVX512, gemm8x2F32AVX512, gemm8x3F32AVX512, gemm6x4F32AVX512}
 	s.Gemm[1] = []func(*micro.Gemm){gemm8x1BF16AVX512, gemm8x2BF16AVX512, gemm8x3BF16AVX512, gemm6x4BF16AVX512}
+	s.Dot = dotAVX512
 	s.Transpose = transposeAVX512
 	s.Winograd[0] = micro.Winograd{
 		TileWidth:  4,
@@ -27,6 +28,8 @@ func newAVX512() *micro.Set {
 		GradOutput: gradOutput4x4BF16AVX512,
 		GradFilter: gradFilter4x4F32AVX512,
 	}
+	s.Gather[0] = gatherF32AVX512
+	s.Gather[1] = gatherBF16AVX512
 	s.WinogradBF16 = micro.Winograd{
 		TileWidth:  2,
 		Input:      input4x2AVX512,
@@ -104,6 +107,9 @@ func gemm8x3BF16AVX512(args *micro.Gemm)
 func gemm6x4BF16AVX512(args *micro.Gemm)
 
 //go:noescape
+func dotAVX512(args *micro.Dot)
+
+//go:noescape
 func transposeAVX512(args *micro.Transpose)
 
 //go:noescape
@@ -126,6 +132,12 @@ func input4x4BF16AVX512(args *micro.Transform)
 
 //go:noescape
 func gradOutput4x4BF16AVX512(args *micro.Transform)
+
+//go:noescape
+func gatherF32AVX512(args *micro.Transform)
+
+//go:noescape
+func gatherBF16AVX512(args *micro.Transform)
 
 //go:noescape
 func input4x2AVX512(args *micro.Transform)

@@ -66,6 +66,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), CX
+	MOVQ 208(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 200(AX)
+	CMPQ CX, DX
+	JGE  l9
+
+l10:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l10
+
+l9:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -90,12 +104,12 @@ l7:
 	MOVQ   56(AX), R11
 	MOVQ   R11, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l10:
+l12:
 	VMOVUPS          (R12), Z8
 	VFMADD231PS.BCST (R11)(DX*1), Z8, Z0
 	VFMADD231PS.BCST (R11)(BX*1), Z8, Z1
@@ -108,15 +122,15 @@ l10:
 	ADDQ             64(AX), R11
 	ADDQ             72(AX), R12
 	DECQ             R13
-	JNZ              l10
+	JNZ              l12
 	MOVQ             80(AX), R11
 	ADDQ             R11, 56(SP)
 	MOVQ             88(AX), R11
 	ADDQ             R11, 64(SP)
 	DECQ             72(SP)
-	JNZ              l9
+	JNZ              l11
 	CMPB             96(AX), $0x00
-	JE               l11
+	JE               l13
 	MOVQ             40(SP), CX
 	VADDPS           (CX), Z0, Z0
 	ADDQ             24(AX), CX
@@ -135,7 +149,7 @@ l10:
 	VADDPS           (CX), Z7, Z7
 	ADDQ             24(AX), CX
 
-l11:
+l13:
 	MOVQ    40(SP), CX
 	VMOVUPS Z0, (CX)
 	ADDQ    24(AX), CX
@@ -234,6 +248,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), DX
+	MOVQ 208(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 200(AX)
+	CMPQ DX, BX
+	JGE  l9
+
+l10:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l10
+
+l9:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -266,12 +294,12 @@ l7:
 	MOVQ   56(AX), R12
 	MOVQ   R12, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R12
 	MOVQ 64(SP), R13
 	MOVQ 48(AX), R14
 
-l10:
+l12:
 	VMOVUPS      (R13), Z16
 	VMOVUPS      64(R13), Z17
 	VBROADCASTSS (R12)(BX*1), Z18
@@ -303,15 +331,15 @@ l10:
 	ADDQ         64(AX), R12
 	ADDQ         72(AX), R13
 	DECQ         R14
-	JNZ          l10
+	JNZ          l12
 	MOVQ         80(AX), R12
 	ADDQ         R12, 56(SP)
 	MOVQ         88(AX), R12
 	ADDQ         R12, 64(SP)
 	DECQ         72(SP)
-	JNZ          l9
+	JNZ          l11
 	CMPB         96(AX), $0x00
-	JE           l11
+	JE           l13
 	MOVQ         40(SP), DX
 	VADDPS       (DX), Z0, Z0
 	VADDPS       64(DX), Z1, Z1
@@ -338,7 +366,7 @@ l10:
 	VADDPS       64(DX), Z15, Z15
 	ADDQ         24(AX), DX
 
-l11:
+l13:
 	MOVQ    40(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
@@ -445,6 +473,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), DX
+	MOVQ 208(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 200(AX)
+	CMPQ DX, BX
+	JGE  l9
+
+l10:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l10
+
+l9:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -485,12 +527,12 @@ l7:
 	MOVQ   56(AX), R12
 	MOVQ   R12, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R12
 	MOVQ 64(SP), R13
 	MOVQ 48(AX), R14
 
-l10:
+l12:
 	VMOVUPS      (R13), Z24
 	VMOVUPS      64(R13), Z25
 	VMOVUPS      128(R13), Z26
@@ -531,15 +573,15 @@ l10:
 	ADDQ         64(AX), R12
 	ADDQ         72(AX), R13
 	DECQ         R14
-	JNZ          l10
+	JNZ          l12
 	MOVQ         80(AX), R12
 	ADDQ         R12, 56(SP)
 	MOVQ         88(AX), R12
 	ADDQ         R12, 64(SP)
 	DECQ         72(SP)
-	JNZ          l9
+	JNZ          l11
 	CMPB         96(AX), $0x00
-	JE           l11
+	JE           l13
 	MOVQ         40(SP), DX
 	VADDPS       (DX), Z0, Z0
 	VADDPS       64(DX), Z1, Z1
@@ -574,7 +616,7 @@ l10:
 	VADDPS       128(DX), Z23, Z23
 	ADDQ         24(AX), DX
 
-l11:
+l13:
 	MOVQ    40(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
@@ -722,6 +764,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), BX
+	MOVQ 208(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 200(AX)
+	CMPQ BX, SI
+	JGE  l9
+
+l10:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l10
+
+l9:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -760,12 +816,12 @@ l7:
 	MOVQ   56(AX), R11
 	MOVQ   R11, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l10:
+l12:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -807,15 +863,15 @@ l10:
 	ADDQ         64(AX), R11
 	ADDQ         72(AX), R12
 	DECQ         R13
-	JNZ          l10
+	JNZ          l12
 	MOVQ         80(AX), R11
 	ADDQ         R11, 56(SP)
 	MOVQ         88(AX), R11
 	ADDQ         R11, 64(SP)
 	DECQ         72(SP)
-	JNZ          l9
+	JNZ          l11
 	CMPB         96(AX), $0x00
-	JE           l11
+	JE           l13
 	MOVQ         40(SP), BX
 	VADDPS       (BX), Z0, Z0
 	VADDPS       64(BX), Z1, Z1
@@ -848,7 +904,7 @@ l10:
 	VADDPS       192(BX), Z23, Z23
 	ADDQ         24(AX), BX
 
-l11:
+l13:
 	MOVQ    40(SP), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -959,6 +1015,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), CX
+	MOVQ 208(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 200(AX)
+	CMPQ CX, DX
+	JGE  l9
+
+l10:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l10
+
+l9:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -983,12 +1053,12 @@ l7:
 	MOVQ   56(AX), R11
 	MOVQ   R11, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l10:
+l12:
 	VMOVUPS      (R12), Z8
 	VBROADCASTSS (R11)(DX*1), Z9
 
@@ -1033,15 +1103,15 @@ l10:
 	ADDQ   64(AX), R11
 	ADDQ   72(AX), R12
 	DECQ   R13
-	JNZ    l10
+	JNZ    l12
 	MOVQ   80(AX), R11
 	ADDQ   R11, 56(SP)
 	MOVQ   88(AX), R11
 	ADDQ   R11, 64(SP)
 	DECQ   72(SP)
-	JNZ    l9
+	JNZ    l11
 	CMPB   96(AX), $0x00
-	JE     l11
+	JE     l13
 	MOVQ   40(SP), CX
 	VADDPS (CX), Z0, Z0
 	ADDQ   24(AX), CX
@@ -1060,7 +1130,7 @@ l10:
 	VADDPS (CX), Z7, Z7
 	ADDQ   24(AX), CX
 
-l11:
+l13:
 	MOVQ    40(SP), CX
 	VMOVUPS Z0, (CX)
 	ADDQ    24(AX), CX
@@ -1159,6 +1229,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), DX
+	MOVQ 208(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 200(AX)
+	CMPQ DX, BX
+	JGE  l9
+
+l10:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l10
+
+l9:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1191,12 +1275,12 @@ l7:
 	MOVQ   56(AX), R12
 	MOVQ   R12, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R12
 	MOVQ 64(SP), R13
 	MOVQ 48(AX), R14
 
-l10:
+l12:
 	VMOVUPS      (R13), Z16
 	VMOVUPS      64(R13), Z17
 	VBROADCASTSS (R12)(BX*1), Z18
@@ -1276,15 +1360,15 @@ l10:
 	ADDQ       64(AX), R12
 	ADDQ       72(AX), R13
 	DECQ       R14
-	JNZ        l10
+	JNZ        l12
 	MOVQ       80(AX), R12
 	ADDQ       R12, 56(SP)
 	MOVQ       88(AX), R12
 	ADDQ       R12, 64(SP)
 	DECQ       72(SP)
-	JNZ        l9
+	JNZ        l11
 	CMPB       96(AX), $0x00
-	JE         l11
+	JE         l13
 	MOVQ       40(SP), DX
 	VADDPS     (DX), Z0, Z0
 	VADDPS     64(DX), Z1, Z1
@@ -1311,7 +1395,7 @@ l10:
 	VADDPS     64(DX), Z15, Z15
 	ADDQ       24(AX), DX
 
-l11:
+l13:
 	MOVQ    40(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
@@ -1418,6 +1502,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), DX
+	MOVQ 208(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 200(AX)
+	CMPQ DX, BX
+	JGE  l9
+
+l10:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l10
+
+l9:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1458,12 +1556,12 @@ l7:
 	MOVQ   56(AX), R12
 	MOVQ   R12, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R12
 	MOVQ 64(SP), R13
 	MOVQ 48(AX), R14
 
-l10:
+l12:
 	VMOVUPS      (R13), Z24
 	VMOVUPS      64(R13), Z25
 	VMOVUPS      128(R13), Z26
@@ -1576,15 +1674,15 @@ l10:
 	ADDQ       64(AX), R12
 	ADDQ       72(AX), R13
 	DECQ       R14
-	JNZ        l10
+	JNZ        l12
 	MOVQ       80(AX), R12
 	ADDQ       R12, 56(SP)
 	MOVQ       88(AX), R12
 	ADDQ       R12, 64(SP)
 	DECQ       72(SP)
-	JNZ        l9
+	JNZ        l11
 	CMPB       96(AX), $0x00
-	JE         l11
+	JE         l13
 	MOVQ       40(SP), DX
 	VADDPS     (DX), Z0, Z0
 	VADDPS     64(DX), Z1, Z1
@@ -1619,7 +1717,7 @@ l10:
 	VADDPS     128(DX), Z23, Z23
 	ADDQ       24(AX), DX
 
-l11:
+l13:
 	MOVQ    40(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
@@ -1767,6 +1865,20 @@ l8:
 	JL         l8
 
 l7:
+	MOVQ 200(AX), BX
+	MOVQ 208(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 200(AX)
+	CMPQ BX, SI
+	JGE  l9
+
+l10:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l10
+
+l9:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1805,12 +1917,12 @@ l7:
 	MOVQ   56(AX), R11
 	MOVQ   R11, 72(SP)
 
-l9:
+l11:
 	MOVQ 56(SP), R11
 	MOVQ 64(SP), R12
 	MOVQ 48(AX), R13
 
-l10:
+l12:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -1924,15 +2036,15 @@ l10:
 	ADDQ       64(AX), R11
 	ADDQ       72(AX), R12
 	DECQ       R13
-	JNZ        l10
+	JNZ        l12
 	MOVQ       80(AX), R11
 	ADDQ       R11, 56(SP)
 	MOVQ       88(AX), R11
 	ADDQ       R11, 64(SP)
 	DECQ       72(SP)
-	JNZ        l9
+	JNZ        l11
 	CMPB       96(AX), $0x00
-	JE         l11
+	JE         l13
 	MOVQ       40(SP), BX
 	VADDPS     (BX), Z0, Z0
 	VADDPS     64(BX), Z1, Z1
@@ -1965,7 +2077,7 @@ l10:
 	VADDPS     192(BX), Z23, Z23
 	ADDQ       24(AX), BX
 
-l11:
+l13:
 	MOVQ    40(SP), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -2009,6 +2121,76 @@ l11:
 	ADDQ    CX, 16(SP)
 	DECQ    24(SP)
 	JNZ     l1
+	VZEROUPPER
+	RET
+
+// func dotAVX512(args *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·dotAVX512(SB), $0-8
+	MOVQ   args+0(FP), AX
+	MOVQ   (AX), CX
+	MOVQ   8(AX), DX
+	MOVQ   16(AX), BX
+	MOVQ   24(AX), SI
+	MOVQ   32(AX), DI
+	MOVQ   40(AX), R8
+	MOVQ   48(AX), R9
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   $0x00000000, R10
+	MOVQ   72(AX), R11
+	MOVQ   64(AX), R12
+
+l1:
+	VMOVUPS     (CX)(R10*1), Z12
+	PREFETCHT1  (CX)(R11*1)
+	VMOVUPS     (DX)(R10*1), Z13
+	PREFETCHT1  (DX)(R11*1)
+	VMOVUPS     (BX)(R10*1), Z14
+	PREFETCHT1  (BX)(R11*1)
+	VMOVUPS     (SI)(R10*1), Z15
+	VFMADD231PS Z12, Z15, Z0
+	VFMADD231PS Z13, Z15, Z4
+	VFMADD231PS Z14, Z15, Z8
+	VMOVUPS     (DI)(R10*1), Z15
+	VFMADD231PS Z12, Z15, Z1
+	VFMADD231PS Z13, Z15, Z5
+	VFMADD231PS Z14, Z15, Z9
+	VMOVUPS     (R8)(R10*1), Z15
+	VFMADD231PS Z12, Z15, Z2
+	VFMADD231PS Z13, Z15, Z6
+	VFMADD231PS Z14, Z15, Z10
+	VMOVUPS     (R9)(R10*1), Z15
+	VFMADD231PS Z12, Z15, Z3
+	VFMADD231PS Z13, Z15, Z7
+	VFMADD231PS Z14, Z15, Z11
+	ADDQ        $0x40, R10
+	ADDQ        $0x40, R11
+	SUBQ        $0x10, R12
+	JG          l1
+	MOVQ        56(AX), AX
+	VMOVUPS     Z0, (AX)
+	VMOVUPS     Z1, 64(AX)
+	VMOVUPS     Z2, 128(AX)
+	VMOVUPS     Z3, 192(AX)
+	VMOVUPS     Z4, 256(AX)
+	VMOVUPS     Z5, 320(AX)
+	VMOVUPS     Z6, 384(AX)
+	VMOVUPS     Z7, 448(AX)
+	VMOVUPS     Z8, 512(AX)
+	VMOVUPS     Z9, 576(AX)
+	VMOVUPS     Z10, 640(AX)
+	VMOVUPS     Z11, 704(AX)
 	VZEROUPPER
 	RET
 
@@ -5114,6 +5296,139 @@ l3:
 	VZEROUPPER
 	RET
 
+// func gatherF32AVX512(args *byte)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·gatherF32AVX512(SB), $3144-8
+	MOVQ args+0(FP), AX
+	LEAQ 63(SP), CX
+	ANDQ $-64, CX
+	MOVQ (AX), CX
+	MOVQ 32(AX), DX
+	MOVQ 64(AX), BX
+	MOVQ BX, 3136(SP)
+
+l1:
+	MOVQ CX, BX
+	MOVQ DX, SI
+	MOVQ 88(AX), DI
+	MOVQ 72(AX), R8
+
+l2:
+	MOVQ       BX, R9
+	MOVQ       8(AX), R10
+	MOVQ       R9, R11
+	VMOVUPS    (R11), Z0
+	MOVQ       24(AX), R12
+	PREFETCHT0 (R11)(R12*8)
+	ADDQ       R10, R11
+	ADDQ       16(AX), R9
+	MOVQ       SI, R9
+	MOVQ       48(AX), R10
+	MOVQ       R9, R11
+	VMOVUPS    Z0, (R11)
+	ADDQ       R10, R11
+	ADDQ       40(AX), R9
+	ADDQ       $0x40, BX
+	ADDQ       $0x40, SI
+	DECQ       DI
+	JNZ        l3
+	MOVQ       88(AX), DI
+	ADDQ       96(AX), SI
+
+l3:
+	DECQ R8
+	JNZ  l2
+	ADDQ 24(AX), CX
+	ADDQ 56(AX), DX
+	DECQ 3136(SP)
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func gatherBF16AVX512(args *byte)
+// Requires: AVX, AVX512BW, AVX512F, MMX+
+TEXT ·gatherBF16AVX512(SB), $3144-8
+	MOVQ    args+0(FP), AX
+	VMOVUPS table12<>+0(SB), Z0
+	LEAQ    63(SP), CX
+	ANDQ    $-64, CX
+	MOVQ    (AX), CX
+	MOVQ    32(AX), DX
+	MOVQ    64(AX), BX
+	MOVQ    BX, 3136(SP)
+
+l1:
+	MOVQ CX, BX
+	MOVQ DX, SI
+	MOVQ 88(AX), DI
+	MOVQ 72(AX), R8
+
+l2:
+	MOVQ       BX, R9
+	MOVQ       8(AX), R10
+	MOVQ       R9, R11
+	VPMOVZXWD  (R11), Z1
+	VPSLLD     $0x10, Z1, Z1
+	MOVQ       24(AX), R12
+	PREFETCHT0 (R11)(R12*8)
+	ADDQ       R10, R11
+	ADDQ       16(AX), R9
+	MOVQ       BX, R9
+	ADDQ       80(AX), R9
+	MOVQ       8(AX), R10
+	MOVQ       R9, R11
+	VPMOVZXWD  (R11), Z2
+	VPSLLD     $0x10, Z2, Z2
+	MOVQ       24(AX), R12
+	PREFETCHT0 (R11)(R12*8)
+	ADDQ       R10, R11
+	ADDQ       16(AX), R9
+	MOVQ       SI, R9
+	MOVQ       48(AX), R10
+	MOVQ       R9, R11
+
+	// VCVTNE2PS2BF16 [1 2 1]
+	LONG    $0x486ff262
+	WORD    $0xc972
+	VPERMW  Z1, Z0, Z1
+	VMOVUPS Z1, (R11)
+	ADDQ    R10, R11
+	ADDQ    40(AX), R9
+	ADDQ    $0x20, BX
+	ADDQ    $0x40, SI
+	DECQ    DI
+	JNZ     l3
+	MOVQ    88(AX), DI
+	ADDQ    96(AX), SI
+
+l3:
+	DECQ R8
+	JNZ  l2
+	ADDQ 24(AX), CX
+	ADDQ 56(AX), DX
+	DECQ 3136(SP)
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+DATA table12<>+0(SB)/4, $0x00100000
+DATA table12<>+4(SB)/4, $0x00110001
+DATA table12<>+8(SB)/4, $0x00120002
+DATA table12<>+12(SB)/4, $0x00130003
+DATA table12<>+16(SB)/4, $0x00140004
+DATA table12<>+20(SB)/4, $0x00150005
+DATA table12<>+24(SB)/4, $0x00160006
+DATA table12<>+28(SB)/4, $0x00170007
+DATA table12<>+32(SB)/4, $0x00180008
+DATA table12<>+36(SB)/4, $0x00190009
+DATA table12<>+40(SB)/4, $0x001a000a
+DATA table12<>+44(SB)/4, $0x001b000b
+DATA table12<>+48(SB)/4, $0x001c000c
+DATA table12<>+52(SB)/4, $0x001d000d
+DATA table12<>+56(SB)/4, $0x001e000e
+DATA table12<>+60(SB)/4, $0x001f000f
+GLOBL table12<>(SB), RODATA|NOPTR, $64
+
 // func input4x2AVX512(args *byte)
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·input4x2AVX512(SB), $3144-8
@@ -5559,8 +5874,8 @@ TEXT ·filter4x2AVX512(SB), $3144-8
 	VBROADCASTSS table2<>+0(SB), Z2
 	VBROADCASTSS table3<>+0(SB), Z3
 	VBROADCASTSS table4<>+0(SB), Z4
-	VBROADCASTSS table12<>+0(SB), Z5
-	VMOVUPS      table13<>+0(SB), Z6
+	VBROADCASTSS table13<>+0(SB), Z5
+	VMOVUPS      table12<>+0(SB), Z6
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
 	MOVQ         (AX), DX
@@ -6055,26 +6370,8 @@ l3:
 	VZEROUPPER
 	RET
 
-DATA table12<>+0(SB)/4, $0x3f000000
-GLOBL table12<>(SB), RODATA|NOPTR, $4
-
-DATA table13<>+0(SB)/4, $0x00100000
-DATA table13<>+4(SB)/4, $0x00110001
-DATA table13<>+8(SB)/4, $0x00120002
-DATA table13<>+12(SB)/4, $0x00130003
-DATA table13<>+16(SB)/4, $0x00140004
-DATA table13<>+20(SB)/4, $0x00150005
-DATA table13<>+24(SB)/4, $0x00160006
-DATA table13<>+28(SB)/4, $0x00170007
-DATA table13<>+32(SB)/4, $0x00180008
-DATA table13<>+36(SB)/4, $0x00190009
-DATA table13<>+40(SB)/4, $0x001a000a
-DATA table13<>+44(SB)/4, $0x001b000b
-DATA table13<>+48(SB)/4, $0x001c000c
-DATA table13<>+52(SB)/4, $0x001d000d
-DATA table13<>+56(SB)/4, $0x001e000e
-DATA table13<>+60(SB)/4, $0x001f000f
-GLOBL table13<>(SB), RODATA|NOPTR, $64
+DATA table13<>+0(SB)/4, $0x3f000000
+GLOBL table13<>(SB), RODATA|NOPTR, $4
 
 // func output4x2AVX512(args *byte)
 // Requires: AVX, AVX512F
@@ -6302,7 +6599,7 @@ TEXT ·gradInput4x2AVX512(SB), $3144-8
 	VBROADCASTSS table8<>+0(SB), Z2
 	VBROADCASTSS table5<>+0(SB), Z3
 	VBROADCASTSS table7<>+0(SB), Z4
-	VMOVUPS      table13<>+0(SB), Z5
+	VMOVUPS      table12<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
 	MOVQ         (AX), DX
@@ -7035,7 +7332,7 @@ TEXT ·gradOutput4x2AVX512(SB), $3144-8
 	VBROADCASTSS table6<>+0(SB), Z3
 	VBROADCASTSS table8<>+0(SB), Z4
 	VBROADCASTSS table10<>+0(SB), Z5
-	VMOVUPS      table13<>+0(SB), Z6
+	VMOVUPS      table12<>+0(SB), Z6
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
 	MOVQ         (AX), DX
@@ -7447,7 +7744,7 @@ TEXT ·gradFilter4x2AVX512(SB), $3144-8
 	VBROADCASTSS table1<>+0(SB), Z2
 	VBROADCASTSS table4<>+0(SB), Z3
 	VBROADCASTSS table2<>+0(SB), Z4
-	VBROADCASTSS table12<>+0(SB), Z5
+	VBROADCASTSS table13<>+0(SB), Z5
 	LEAQ         63(SP), CX
 	ANDQ         $-64, CX
 	MOVQ         (AX), CX
@@ -7653,10 +7950,10 @@ l3:
 	RET
 
 // func pairAVX512(args *byte)
-// Requires: AVX, AVX512BW, AVX512F
+// Requires: AVX, AVX512BW, AVX512F, MMX+
 TEXT ·pairAVX512(SB), $3144-8
 	MOVQ    args+0(FP), AX
-	VMOVUPS table13<>+0(SB), Z0
+	VMOVUPS table12<>+0(SB), Z0
 	LEAQ    63(SP), CX
 	ANDQ    $-64, CX
 	MOVQ    (AX), CX
@@ -7671,22 +7968,26 @@ l1:
 	MOVQ 72(AX), R8
 
 l2:
-	MOVQ    BX, R9
-	MOVQ    8(AX), R10
-	MOVQ    R9, R11
-	VMOVUPS (R11), Z1
-	ADDQ    R10, R11
-	ADDQ    16(AX), R9
-	MOVQ    BX, R9
-	ADDQ    80(AX), R9
-	MOVQ    8(AX), R10
-	MOVQ    R9, R11
-	VMOVUPS (R11), Z2
-	ADDQ    R10, R11
-	ADDQ    16(AX), R9
-	MOVQ    SI, R9
-	MOVQ    48(AX), R10
-	MOVQ    R9, R11
+	MOVQ       BX, R9
+	MOVQ       8(AX), R10
+	MOVQ       R9, R11
+	VMOVUPS    (R11), Z1
+	MOVQ       24(AX), R12
+	PREFETCHT0 (R11)(R12*8)
+	ADDQ       R10, R11
+	ADDQ       16(AX), R9
+	MOVQ       BX, R9
+	ADDQ       80(AX), R9
+	MOVQ       8(AX), R10
+	MOVQ       R9, R11
+	VMOVUPS    (R11), Z2
+	MOVQ       24(AX), R12
+	PREFETCHT0 (R11)(R12*8)
+	ADDQ       R10, R11
+	ADDQ       16(AX), R9
+	MOVQ       SI, R9
+	MOVQ       48(AX), R10
+	MOVQ       R9, R11
 
 	// VCVTNE2PS2BF16 [1 2 1]
 	LONG    $0x486ff262
@@ -10099,37 +10400,43 @@ TEXT ·rowsMomentsF32AVX512(SB), $0-8
 
 l3:
 	MOVQ   16(AX), SI
+	MOVQ   (AX), DI
+	IMULQ  24(AX), DI
+	ADDQ   SI, DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   $0x00000001, DI
-	CMPQ   DI, (AX)
+	MOVQ   $0x00000001, R8
+	CMPQ   R8, (AX)
 	JGE    l4
 
 l5:
-	PREFETCHT0  2048(SI)(BX*4)
+	PREFETCHT1  (DI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), SI
-	PREFETCHT0  2048(SI)(BX*4)
+	ADDQ        24(AX), DI
+	PREFETCHT1  (DI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Y4
 	VADDPS      Y4, Y2, Y2
 	VFMADD231PS Y4, Y4, Y3
 	ADDQ        24(AX), SI
-	ADDQ        $0x02, DI
-	CMPQ        DI, (AX)
+	ADDQ        24(AX), DI
+	ADDQ        $0x02, R8
+	CMPQ        R8, (AX)
 	JL          l5
 
 l4:
 	TESTQ       $0x00000001, (AX)
 	JZ          l6
-	PREFETCHT0  2048(SI)(BX*4)
+	PREFETCHT1  (DI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), DI
 
 l6:
 	MOVQ          96(AX), SI
@@ -10159,37 +10466,43 @@ l2:
 	CMPQ   BX, CX
 	JGE    l7
 	MOVQ   16(AX), CX
+	MOVQ   (AX), DX
+	IMULQ  24(AX), DX
+	ADDQ   CX, DX
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   $0x00000001, DX
-	CMPQ   DX, (AX)
+	MOVQ   $0x00000001, SI
+	CMPQ   SI, (AX)
 	JGE    l8
 
 l9:
-	PREFETCHT0  2048(CX)(BX*4)
+	PREFETCHT1  (DX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), CX
-	PREFETCHT0  2048(CX)(BX*4)
+	ADDQ        24(AX), DX
+	PREFETCHT1  (DX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Y4
 	VADDPS      Y4, Y2, Y2
 	VFMADD231PS Y4, Y4, Y3
 	ADDQ        24(AX), CX
-	ADDQ        $0x02, DX
-	CMPQ        DX, (AX)
+	ADDQ        24(AX), DX
+	ADDQ        $0x02, SI
+	CMPQ        SI, (AX)
 	JL          l9
 
 l8:
 	TESTQ       $0x00000001, (AX)
 	JZ          l10
-	PREFETCHT0  2048(CX)(BX*4)
+	PREFETCHT1  (DX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), CX
+	ADDQ        24(AX), DX
 
 l10:
 	MOVQ          96(AX), CX
@@ -10232,37 +10545,43 @@ l1:
 
 l12:
 	MOVQ   16(AX), SI
+	MOVQ   (AX), DI
+	IMULQ  24(AX), DI
+	ADDQ   SI, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   $0x00000001, DI
-	CMPQ   DI, (AX)
+	MOVQ   $0x00000001, R8
+	CMPQ   R8, (AX)
 	JGE    l13
 
 l14:
-	PREFETCHT0  2048(SI)(BX*4)
+	PREFETCHT1  (DI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), SI
-	PREFETCHT0  2048(SI)(BX*4)
+	ADDQ        24(AX), DI
+	PREFETCHT1  (DI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Z4
 	VADDPS      Z4, Z2, Z2
 	VFMADD231PS Z4, Z4, Z3
 	ADDQ        24(AX), SI
-	ADDQ        $0x02, DI
-	CMPQ        DI, (AX)
+	ADDQ        24(AX), DI
+	ADDQ        $0x02, R8
+	CMPQ        R8, (AX)
 	JL          l14
 
 l13:
 	TESTQ       $0x00000001, (AX)
 	JZ          l15
-	PREFETCHT0  2048(SI)(BX*4)
+	PREFETCHT1  (DI)(BX*4)
 	VMOVUPS     (SI)(BX*4), Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), DI
 
 l15:
 	MOVQ          96(AX), SI
@@ -10292,37 +10611,43 @@ l11:
 	CMPQ   BX, CX
 	JGE    l16
 	MOVQ   16(AX), CX
+	MOVQ   (AX), DX
+	IMULQ  24(AX), DX
+	ADDQ   CX, DX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   $0x00000001, DX
-	CMPQ   DX, (AX)
+	MOVQ   $0x00000001, SI
+	CMPQ   SI, (AX)
 	JGE    l17
 
 l18:
-	PREFETCHT0  2048(CX)(BX*4)
+	PREFETCHT1  (DX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), CX
-	PREFETCHT0  2048(CX)(BX*4)
+	ADDQ        24(AX), DX
+	PREFETCHT1  (DX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Z4
 	VADDPS      Z4, Z2, Z2
 	VFMADD231PS Z4, Z4, Z3
 	ADDQ        24(AX), CX
-	ADDQ        $0x02, DX
-	CMPQ        DX, (AX)
+	ADDQ        24(AX), DX
+	ADDQ        $0x02, SI
+	CMPQ        SI, (AX)
 	JL          l18
 
 l17:
 	TESTQ       $0x00000001, (AX)
 	JZ          l19
-	PREFETCHT0  2048(CX)(BX*4)
+	PREFETCHT1  (DX)(BX*4)
 	VMOVUPS     (CX)(BX*4), Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), CX
+	ADDQ        24(AX), DX
 
 l19:
 	MOVQ          96(AX), CX
@@ -10378,21 +10703,27 @@ TEXT ·rowsNormGradSumsF32AVX512(SB), $0-8
 l3:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
+	MOVQ   (AX), R11
+	IMULQ  24(AX), R11
+	ADDQ   R9, R11
+	MOVQ   (AX), R12
+	IMULQ  56(AX), R12
+	ADDQ   R10, R12
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   $0x00000001, R11
-	CMPQ   R11, (AX)
+	MOVQ   $0x00000001, R13
+	CMPQ   R13, (AX)
 	JGE    l4
 
 l5:
-	PREFETCHT0  2048(R9)(R8*4)
+	PREFETCHT1  (R11)(R8*4)
 	VMOVUPS     (R9)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(R10)(R8*4)
+	PREFETCHT1  (R12)(R8*4)
 	VMOVUPS     (R10)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, K1
 	VMOVAPS.Z   Y8, K1, Y8
@@ -10401,13 +10732,15 @@ l5:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	PREFETCHT0  2048(R9)(R8*4)
+	ADDQ        56(AX), R12
+	PREFETCHT1  (R11)(R8*4)
 	VMOVUPS     (R9)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(R10)(R8*4)
+	PREFETCHT1  (R12)(R8*4)
 	VMOVUPS     (R10)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, K1
 	VMOVAPS.Z   Y8, K1, Y8
@@ -10416,20 +10749,22 @@ l5:
 	VADDPS      Y8, Y4, Y4
 	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	ADDQ        $0x02, R11
-	CMPQ        R11, (AX)
+	ADDQ        56(AX), R12
+	ADDQ        $0x02, R13
+	CMPQ        R13, (AX)
 	JL          l5
 
 l4:
 	TESTQ       $0x00000001, (AX)
 	JZ          l6
-	PREFETCHT0  2048(R9)(R8*4)
+	PREFETCHT1  (R11)(R8*4)
 	VMOVUPS     (R9)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(R10)(R8*4)
+	PREFETCHT1  (R12)(R8*4)
 	VMOVUPS     (R10)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, K1
 	VMOVAPS.Z   Y8, K1, Y8
@@ -10438,7 +10773,9 @@ l4:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
+	ADDQ        56(AX), R12
 
 l6:
 	MOVQ          96(AX), R9
@@ -10469,21 +10806,27 @@ l2:
 	JGE    l7
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R9
+	IMULQ  24(AX), R9
+	ADDQ   SI, R9
+	MOVQ   (AX), R10
+	IMULQ  56(AX), R10
+	ADDQ   DI, R10
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   $0x00000001, R9
-	CMPQ   R9, (AX)
+	MOVQ   $0x00000001, R11
+	CMPQ   R11, (AX)
 	JGE    l8
 
 l9:
-	PREFETCHT0  2048(SI)(R8*4)
+	PREFETCHT1  (R9)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(DI)(R8*4)
+	PREFETCHT1  (R10)(R8*4)
 	VMOVUPS     (DI)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, K1
 	VMOVAPS.Z   Y8, K1, Y8
@@ -10492,13 +10835,15 @@ l9:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(SI)(R8*4)
+	ADDQ        56(AX), R10
+	PREFETCHT1  (R9)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(DI)(R8*4)
+	PREFETCHT1  (R10)(R8*4)
 	VMOVUPS     (DI)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, K1
 	VMOVAPS.Z   Y8, K1, Y8
@@ -10507,20 +10852,22 @@ l9:
 	VADDPS      Y8, Y4, Y4
 	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R9
-	CMPQ        R9, (AX)
+	ADDQ        56(AX), R10
+	ADDQ        $0x02, R11
+	CMPQ        R11, (AX)
 	JL          l9
 
 l8:
 	TESTQ       $0x00000001, (AX)
 	JZ          l10
-	PREFETCHT0  2048(SI)(R8*4)
+	PREFETCHT1  (R9)(R8*4)
 	VMOVUPS     (SI)(R8*4), Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(DI)(R8*4)
+	PREFETCHT1  (R10)(R8*4)
 	VMOVUPS     (DI)(R8*4), Y8
 	VCMPPS      $0x16, Y0, Y7, K1
 	VMOVAPS.Z   Y8, K1, Y8
@@ -10529,7 +10876,9 @@ l8:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R10
 
 l10:
 	MOVQ          96(AX), CX
@@ -10580,21 +10929,27 @@ l1:
 l12:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
+	MOVQ   (AX), R11
+	IMULQ  24(AX), R11
+	ADDQ   R9, R11
+	MOVQ   (AX), R12
+	IMULQ  56(AX), R12
+	ADDQ   R10, R12
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   $0x00000001, R11
-	CMPQ   R11, (AX)
+	MOVQ   $0x00000001, R13
+	CMPQ   R13, (AX)
 	JGE    l13
 
 l14:
-	PREFETCHT0  2048(R9)(R8*4)
+	PREFETCHT1  (R11)(R8*4)
 	VMOVUPS     (R9)(R8*4), Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(R10)(R8*4)
+	PREFETCHT1  (R12)(R8*4)
 	VMOVUPS     (R10)(R8*4), Z8
 	VCMPPS      $0x16, Z0, Z7, K1
 	VMOVAPS.Z   Z8, K1, Z8
@@ -10603,13 +10958,15 @@ l14:
 	VADDPS      Z8, Z2, Z2
 	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	PREFETCHT0  2048(R9)(R8*4)
+	ADDQ        56(AX), R12
+	PREFETCHT1  (R11)(R8*4)
 	VMOVUPS     (R9)(R8*4), Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(R10)(R8*4)
+	PREFETCHT1  (R12)(R8*4)
 	VMOVUPS     (R10)(R8*4), Z8
 	VCMPPS      $0x16, Z0, Z7, K1
 	VMOVAPS.Z   Z8, K1, Z8
@@ -10618,20 +10975,22 @@ l14:
 	VADDPS      Z8, Z4, Z4
 	VFMADD231PS Z8, Z6, Z5
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	ADDQ        $0x02, R11
-	CMPQ        R11, (AX)
+	ADDQ        56(AX), R12
+	ADDQ        $0x02, R13
+	CMPQ        R13, (AX)
 	JL          l14
 
 l13:
 	TESTQ       $0x00000001, (AX)
 	JZ          l15
-	PREFETCHT0  2048(R9)(R8*4)
+	PREFETCHT1  (R11)(R8*4)
 	VMOVUPS     (R9)(R8*4), Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(R10)(R8*4)
+	PREFETCHT1  (R12)(R8*4)
 	VMOVUPS     (R10)(R8*4), Z8
 	VCMPPS      $0x16, Z0, Z7, K1
 	VMOVAPS.Z   Z8, K1, Z8
@@ -10640,7 +10999,9 @@ l13:
 	VADDPS      Z8, Z2, Z2
 	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
+	ADDQ        56(AX), R12
 
 l15:
 	MOVQ          96(AX), R9
@@ -10671,21 +11032,27 @@ l11:
 	JGE    l16
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R9
+	IMULQ  24(AX), R9
+	ADDQ   SI, R9
+	MOVQ   (AX), R10
+	IMULQ  56(AX), R10
+	ADDQ   DI, R10
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   $0x00000001, R9
-	CMPQ   R9, (AX)
+	MOVQ   $0x00000001, R11
+	CMPQ   R11, (AX)
 	JGE    l17
 
 l18:
-	PREFETCHT0  2048(SI)(R8*4)
+	PREFETCHT1  (R9)(R8*4)
 	VMOVUPS     (SI)(R8*4), Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(DI)(R8*4)
+	PREFETCHT1  (R10)(R8*4)
 	VMOVUPS     (DI)(R8*4), Z8
 	VCMPPS      $0x16, Z0, Z7, K1
 	VMOVAPS.Z   Z8, K1, Z8
@@ -10694,13 +11061,15 @@ l18:
 	VADDPS      Z8, Z2, Z2
 	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(SI)(R8*4)
+	ADDQ        56(AX), R10
+	PREFETCHT1  (R9)(R8*4)
 	VMOVUPS     (SI)(R8*4), Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(DI)(R8*4)
+	PREFETCHT1  (R10)(R8*4)
 	VMOVUPS     (DI)(R8*4), Z8
 	VCMPPS      $0x16, Z0, Z7, K1
 	VMOVAPS.Z   Z8, K1, Z8
@@ -10709,20 +11078,22 @@ l18:
 	VADDPS      Z8, Z4, Z4
 	VFMADD231PS Z8, Z6, Z5
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R9
-	CMPQ        R9, (AX)
+	ADDQ        56(AX), R10
+	ADDQ        $0x02, R11
+	CMPQ        R11, (AX)
 	JL          l18
 
 l17:
 	TESTQ       $0x00000001, (AX)
 	JZ          l19
-	PREFETCHT0  2048(SI)(R8*4)
+	PREFETCHT1  (R9)(R8*4)
 	VMOVUPS     (SI)(R8*4), Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(DI)(R8*4)
+	PREFETCHT1  (R10)(R8*4)
 	VMOVUPS     (DI)(R8*4), Z8
 	VCMPPS      $0x16, Z0, Z7, K1
 	VMOVAPS.Z   Z8, K1, Z8
@@ -10731,7 +11102,9 @@ l17:
 	VADDPS      Z8, Z2, Z2
 	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R10
 
 l19:
 	MOVQ          96(AX), CX
@@ -10783,18 +11156,24 @@ l3:
 	MOVQ   16(AX), DI
 	MOVQ   32(AX), R8
 	MOVQ   48(AX), R9
+	MOVQ   (AX), R10
+	IMULQ  24(AX), R10
+	ADDQ   DI, R10
+	MOVQ   (AX), R11
+	IMULQ  56(AX), R11
+	ADDQ   R9, R11
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
-	MOVQ   $0x00000001, R10
-	CMPQ   R10, (AX)
+	MOVQ   $0x00000001, R12
+	CMPQ   R12, (AX)
 	JGE    l4
 
 l5:
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R10)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y5
-	PREFETCHT0 2048(R9)(SI*4)
+	PREFETCHT1 (R11)(SI*4)
 	VMOVUPS    (R9)(SI*4), Y6
 	VSUBPS     Y6, Y5, Y5
 	TESTQ      $0x00000010, CX
@@ -10807,11 +11186,13 @@ l6:
 	VADDPS      Y5, Y1, Y1
 	VFMADD231PS Y5, Y5, Y2
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	PREFETCHT0  2048(DI)(SI*4)
+	ADDQ        56(AX), R11
+	PREFETCHT1  (R10)(SI*4)
 	VMOVUPS     (DI)(SI*4), Y5
-	PREFETCHT0  2048(R9)(SI*4)
+	PREFETCHT1  (R11)(SI*4)
 	VMOVUPS     (R9)(SI*4), Y6
 	VSUBPS      Y6, Y5, Y5
 	TESTQ       $0x00000010, CX
@@ -10824,18 +11205,20 @@ l7:
 	VADDPS      Y5, Y3, Y3
 	VFMADD231PS Y5, Y5, Y4
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	ADDQ        $0x02, R10
-	CMPQ        R10, (AX)
+	ADDQ        56(AX), R11
+	ADDQ        $0x02, R12
+	CMPQ        R12, (AX)
 	JL          l5
 
 l4:
 	TESTQ      $0x00000001, (AX)
 	JZ         l8
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R10)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y5
-	PREFETCHT0 2048(R9)(SI*4)
+	PREFETCHT1 (R11)(SI*4)
 	VMOVUPS    (R9)(SI*4), Y6
 	VSUBPS     Y6, Y5, Y5
 	TESTQ      $0x00000010, CX
@@ -10848,8 +11231,10 @@ l9:
 	VADDPS      Y5, Y1, Y1
 	VFMADD231PS Y5, Y5, Y2
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
+	ADDQ        56(AX), R11
 
 l8:
 	MOVQ          96(AX), DI
@@ -10881,18 +11266,24 @@ l2:
 	MOVQ   16(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R8
+	IMULQ  24(AX), R8
+	ADDQ   DX, R8
+	MOVQ   (AX), R9
+	IMULQ  56(AX), R9
+	ADDQ   DI, R9
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
-	MOVQ   $0x00000001, R8
-	CMPQ   R8, (AX)
+	MOVQ   $0x00000001, R10
+	CMPQ   R10, (AX)
 	JGE    l11
 
 l12:
-	PREFETCHT0 2048(DX)(SI*4)
+	PREFETCHT1 (R8)(SI*4)
 	VMOVUPS    (DX)(SI*4), Y5
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y6
 	VSUBPS     Y6, Y5, Y5
 	TESTQ      $0x00000010, CX
@@ -10905,11 +11296,13 @@ l13:
 	VADDPS      Y5, Y1, Y1
 	VFMADD231PS Y5, Y5, Y2
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(DX)(SI*4)
+	ADDQ        56(AX), R9
+	PREFETCHT1  (R8)(SI*4)
 	VMOVUPS     (DX)(SI*4), Y5
-	PREFETCHT0  2048(DI)(SI*4)
+	PREFETCHT1  (R9)(SI*4)
 	VMOVUPS     (DI)(SI*4), Y6
 	VSUBPS      Y6, Y5, Y5
 	TESTQ       $0x00000010, CX
@@ -10922,18 +11315,20 @@ l14:
 	VADDPS      Y5, Y3, Y3
 	VFMADD231PS Y5, Y5, Y4
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R8
-	CMPQ        R8, (AX)
+	ADDQ        56(AX), R9
+	ADDQ        $0x02, R10
+	CMPQ        R10, (AX)
 	JL          l12
 
 l11:
 	TESTQ      $0x00000001, (AX)
 	JZ         l15
-	PREFETCHT0 2048(DX)(SI*4)
+	PREFETCHT1 (R8)(SI*4)
 	VMOVUPS    (DX)(SI*4), Y5
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
 	VMOVUPS    (DI)(SI*4), Y6
 	VSUBPS     Y6, Y5, Y5
 	TESTQ      $0x00000010, CX
@@ -10946,8 +11341,10 @@ l16:
 	VADDPS      Y5, Y1, Y1
 	VFMADD231PS Y5, Y5, Y2
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R9
 
 l15:
 	MOVQ          96(AX), CX
@@ -10994,18 +11391,24 @@ l18:
 	MOVQ   16(AX), DI
 	MOVQ   32(AX), R8
 	MOVQ   48(AX), R9
+	MOVQ   (AX), R10
+	IMULQ  24(AX), R10
+	ADDQ   DI, R10
+	MOVQ   (AX), R11
+	IMULQ  56(AX), R11
+	ADDQ   R9, R11
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	MOVQ   $0x00000001, R10
-	CMPQ   R10, (AX)
+	MOVQ   $0x00000001, R12
+	CMPQ   R12, (AX)
 	JGE    l19
 
 l20:
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R10)(SI*4)
 	VMOVUPS    (DI)(SI*4), Z5
-	PREFETCHT0 2048(R9)(SI*4)
+	PREFETCHT1 (R11)(SI*4)
 	VMOVUPS    (R9)(SI*4), Z6
 	VSUBPS     Z6, Z5, Z5
 	TESTQ      $0x00000010, CX
@@ -11018,11 +11421,13 @@ l21:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	PREFETCHT0  2048(DI)(SI*4)
+	ADDQ        56(AX), R11
+	PREFETCHT1  (R10)(SI*4)
 	VMOVUPS     (DI)(SI*4), Z5
-	PREFETCHT0  2048(R9)(SI*4)
+	PREFETCHT1  (R11)(SI*4)
 	VMOVUPS     (R9)(SI*4), Z6
 	VSUBPS      Z6, Z5, Z5
 	TESTQ       $0x00000010, CX
@@ -11035,18 +11440,20 @@ l22:
 	VADDPS      Z5, Z3, Z3
 	VFMADD231PS Z5, Z5, Z4
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	ADDQ        $0x02, R10
-	CMPQ        R10, (AX)
+	ADDQ        56(AX), R11
+	ADDQ        $0x02, R12
+	CMPQ        R12, (AX)
 	JL          l20
 
 l19:
 	TESTQ      $0x00000001, (AX)
 	JZ         l23
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R10)(SI*4)
 	VMOVUPS    (DI)(SI*4), Z5
-	PREFETCHT0 2048(R9)(SI*4)
+	PREFETCHT1 (R11)(SI*4)
 	VMOVUPS    (R9)(SI*4), Z6
 	VSUBPS     Z6, Z5, Z5
 	TESTQ      $0x00000010, CX
@@ -11059,8 +11466,10 @@ l24:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
+	ADDQ        56(AX), R11
 
 l23:
 	MOVQ          96(AX), DI
@@ -11092,18 +11501,24 @@ l17:
 	MOVQ   16(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R8
+	IMULQ  24(AX), R8
+	ADDQ   DX, R8
+	MOVQ   (AX), R9
+	IMULQ  56(AX), R9
+	ADDQ   DI, R9
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	MOVQ   $0x00000001, R8
-	CMPQ   R8, (AX)
+	MOVQ   $0x00000001, R10
+	CMPQ   R10, (AX)
 	JGE    l26
 
 l27:
-	PREFETCHT0 2048(DX)(SI*4)
+	PREFETCHT1 (R8)(SI*4)
 	VMOVUPS    (DX)(SI*4), Z5
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
 	VMOVUPS    (DI)(SI*4), Z6
 	VSUBPS     Z6, Z5, Z5
 	TESTQ      $0x00000010, CX
@@ -11116,11 +11531,13 @@ l28:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(DX)(SI*4)
+	ADDQ        56(AX), R9
+	PREFETCHT1  (R8)(SI*4)
 	VMOVUPS     (DX)(SI*4), Z5
-	PREFETCHT0  2048(DI)(SI*4)
+	PREFETCHT1  (R9)(SI*4)
 	VMOVUPS     (DI)(SI*4), Z6
 	VSUBPS      Z6, Z5, Z5
 	TESTQ       $0x00000010, CX
@@ -11133,18 +11550,20 @@ l29:
 	VADDPS      Z5, Z3, Z3
 	VFMADD231PS Z5, Z5, Z4
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R8
-	CMPQ        R8, (AX)
+	ADDQ        56(AX), R9
+	ADDQ        $0x02, R10
+	CMPQ        R10, (AX)
 	JL          l27
 
 l26:
 	TESTQ      $0x00000001, (AX)
 	JZ         l30
-	PREFETCHT0 2048(DX)(SI*4)
+	PREFETCHT1 (R8)(SI*4)
 	VMOVUPS    (DX)(SI*4), Z5
-	PREFETCHT0 2048(DI)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
 	VMOVUPS    (DI)(SI*4), Z6
 	VSUBPS     Z6, Z5, Z5
 	TESTQ      $0x00000010, CX
@@ -11157,8 +11576,10 @@ l31:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R9
 
 l30:
 	MOVQ          96(AX), CX
@@ -13438,40 +13859,46 @@ TEXT ·rowsMomentsBF16AVX512(SB), $0-8
 
 l3:
 	MOVQ   16(AX), SI
+	MOVQ   (AX), DI
+	IMULQ  24(AX), DI
+	ADDQ   SI, DI
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   $0x00000001, DI
-	CMPQ   DI, (AX)
+	MOVQ   $0x00000001, R8
+	CMPQ   R8, (AX)
 	JGE    l4
 
 l5:
-	PREFETCHT0  2048(SI)(BX*2)
+	PREFETCHT1  (DI)(BX*2)
 	VPMOVZXWD   (SI)(BX*2), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), SI
-	PREFETCHT0  2048(SI)(BX*2)
+	ADDQ        24(AX), DI
+	PREFETCHT1  (DI)(BX*2)
 	VPMOVZXWD   (SI)(BX*2), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VADDPS      Y4, Y2, Y2
 	VFMADD231PS Y4, Y4, Y3
 	ADDQ        24(AX), SI
-	ADDQ        $0x02, DI
-	CMPQ        DI, (AX)
+	ADDQ        24(AX), DI
+	ADDQ        $0x02, R8
+	CMPQ        R8, (AX)
 	JL          l5
 
 l4:
 	TESTQ       $0x00000001, (AX)
 	JZ          l6
-	PREFETCHT0  2048(SI)(BX*2)
+	PREFETCHT1  (DI)(BX*2)
 	VPMOVZXWD   (SI)(BX*2), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), DI
 
 l6:
 	MOVQ          96(AX), SI
@@ -13501,40 +13928,46 @@ l2:
 	CMPQ   BX, CX
 	JGE    l7
 	MOVQ   16(AX), CX
+	MOVQ   (AX), DX
+	IMULQ  24(AX), DX
+	ADDQ   CX, DX
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   $0x00000001, DX
-	CMPQ   DX, (AX)
+	MOVQ   $0x00000001, SI
+	CMPQ   SI, (AX)
 	JGE    l8
 
 l9:
-	PREFETCHT0  2048(CX)(BX*2)
+	PREFETCHT1  (DX)(BX*2)
 	VPMOVZXWD   (CX)(BX*2), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), CX
-	PREFETCHT0  2048(CX)(BX*2)
+	ADDQ        24(AX), DX
+	PREFETCHT1  (DX)(BX*2)
 	VPMOVZXWD   (CX)(BX*2), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VADDPS      Y4, Y2, Y2
 	VFMADD231PS Y4, Y4, Y3
 	ADDQ        24(AX), CX
-	ADDQ        $0x02, DX
-	CMPQ        DX, (AX)
+	ADDQ        24(AX), DX
+	ADDQ        $0x02, SI
+	CMPQ        SI, (AX)
 	JL          l9
 
 l8:
 	TESTQ       $0x00000001, (AX)
 	JZ          l10
-	PREFETCHT0  2048(CX)(BX*2)
+	PREFETCHT1  (DX)(BX*2)
 	VPMOVZXWD   (CX)(BX*2), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VADDPS      Y4, Y0, Y0
 	VFMADD231PS Y4, Y4, Y1
 	ADDQ        24(AX), CX
+	ADDQ        24(AX), DX
 
 l10:
 	MOVQ          96(AX), CX
@@ -13577,40 +14010,46 @@ l1:
 
 l12:
 	MOVQ   16(AX), SI
+	MOVQ   (AX), DI
+	IMULQ  24(AX), DI
+	ADDQ   SI, DI
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   $0x00000001, DI
-	CMPQ   DI, (AX)
+	MOVQ   $0x00000001, R8
+	CMPQ   R8, (AX)
 	JGE    l13
 
 l14:
-	PREFETCHT0  2048(SI)(BX*2)
+	PREFETCHT1  (DI)(BX*2)
 	VPMOVZXWD   (SI)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), SI
-	PREFETCHT0  2048(SI)(BX*2)
+	ADDQ        24(AX), DI
+	PREFETCHT1  (DI)(BX*2)
 	VPMOVZXWD   (SI)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z2, Z2
 	VFMADD231PS Z4, Z4, Z3
 	ADDQ        24(AX), SI
-	ADDQ        $0x02, DI
-	CMPQ        DI, (AX)
+	ADDQ        24(AX), DI
+	ADDQ        $0x02, R8
+	CMPQ        R8, (AX)
 	JL          l14
 
 l13:
 	TESTQ       $0x00000001, (AX)
 	JZ          l15
-	PREFETCHT0  2048(SI)(BX*2)
+	PREFETCHT1  (DI)(BX*2)
 	VPMOVZXWD   (SI)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), DI
 
 l15:
 	MOVQ          96(AX), SI
@@ -13640,40 +14079,46 @@ l11:
 	CMPQ   BX, CX
 	JGE    l16
 	MOVQ   16(AX), CX
+	MOVQ   (AX), DX
+	IMULQ  24(AX), DX
+	ADDQ   CX, DX
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   $0x00000001, DX
-	CMPQ   DX, (AX)
+	MOVQ   $0x00000001, SI
+	CMPQ   SI, (AX)
 	JGE    l17
 
 l18:
-	PREFETCHT0  2048(CX)(BX*2)
+	PREFETCHT1  (DX)(BX*2)
 	VPMOVZXWD   (CX)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), CX
-	PREFETCHT0  2048(CX)(BX*2)
+	ADDQ        24(AX), DX
+	PREFETCHT1  (DX)(BX*2)
 	VPMOVZXWD   (CX)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z2, Z2
 	VFMADD231PS Z4, Z4, Z3
 	ADDQ        24(AX), CX
-	ADDQ        $0x02, DX
-	CMPQ        DX, (AX)
+	ADDQ        24(AX), DX
+	ADDQ        $0x02, SI
+	CMPQ        SI, (AX)
 	JL          l18
 
 l17:
 	TESTQ       $0x00000001, (AX)
 	JZ          l19
-	PREFETCHT0  2048(CX)(BX*2)
+	PREFETCHT1  (DX)(BX*2)
 	VPMOVZXWD   (CX)(BX*2), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VADDPS      Z4, Z0, Z0
 	VFMADD231PS Z4, Z4, Z1
 	ADDQ        24(AX), CX
+	ADDQ        24(AX), DX
 
 l19:
 	MOVQ          96(AX), CX
@@ -13729,22 +14174,28 @@ TEXT ·rowsNormGradSumsBF16AVX512(SB), $0-8
 l3:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
+	MOVQ   (AX), R11
+	IMULQ  24(AX), R11
+	ADDQ   R9, R11
+	MOVQ   (AX), R12
+	IMULQ  56(AX), R12
+	ADDQ   R10, R12
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   $0x00000001, R11
-	CMPQ   R11, (AX)
+	MOVQ   $0x00000001, R13
+	CMPQ   R13, (AX)
 	JGE    l4
 
 l5:
-	PREFETCHT0  2048(R9)(R8*2)
+	PREFETCHT1  (R11)(R8*2)
 	VPMOVZXWD   (R9)(R8*2), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(R10)(R8*2)
+	PREFETCHT1  (R12)(R8*2)
 	VPMOVZXWD   (R10)(R8*2), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VCMPPS      $0x16, Y0, Y7, K1
@@ -13754,14 +14205,16 @@ l5:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	PREFETCHT0  2048(R9)(R8*2)
+	ADDQ        56(AX), R12
+	PREFETCHT1  (R11)(R8*2)
 	VPMOVZXWD   (R9)(R8*2), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(R10)(R8*2)
+	PREFETCHT1  (R12)(R8*2)
 	VPMOVZXWD   (R10)(R8*2), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VCMPPS      $0x16, Y0, Y7, K1
@@ -13771,21 +14224,23 @@ l5:
 	VADDPS      Y8, Y4, Y4
 	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	ADDQ        $0x02, R11
-	CMPQ        R11, (AX)
+	ADDQ        56(AX), R12
+	ADDQ        $0x02, R13
+	CMPQ        R13, (AX)
 	JL          l5
 
 l4:
 	TESTQ       $0x00000001, (AX)
 	JZ          l6
-	PREFETCHT0  2048(R9)(R8*2)
+	PREFETCHT1  (R11)(R8*2)
 	VPMOVZXWD   (R9)(R8*2), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(R10)(R8*2)
+	PREFETCHT1  (R12)(R8*2)
 	VPMOVZXWD   (R10)(R8*2), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VCMPPS      $0x16, Y0, Y7, K1
@@ -13795,7 +14250,9 @@ l4:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
+	ADDQ        56(AX), R12
 
 l6:
 	MOVQ          96(AX), R9
@@ -13826,22 +14283,28 @@ l2:
 	JGE    l7
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R9
+	IMULQ  24(AX), R9
+	ADDQ   SI, R9
+	MOVQ   (AX), R10
+	IMULQ  56(AX), R10
+	ADDQ   DI, R10
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
-	MOVQ   $0x00000001, R9
-	CMPQ   R9, (AX)
+	MOVQ   $0x00000001, R11
+	CMPQ   R11, (AX)
 	JGE    l8
 
 l9:
-	PREFETCHT0  2048(SI)(R8*2)
+	PREFETCHT1  (R9)(R8*2)
 	VPMOVZXWD   (SI)(R8*2), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(DI)(R8*2)
+	PREFETCHT1  (R10)(R8*2)
 	VPMOVZXWD   (DI)(R8*2), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VCMPPS      $0x16, Y0, Y7, K1
@@ -13851,14 +14314,16 @@ l9:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(SI)(R8*2)
+	ADDQ        56(AX), R10
+	PREFETCHT1  (R9)(R8*2)
 	VPMOVZXWD   (SI)(R8*2), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(DI)(R8*2)
+	PREFETCHT1  (R10)(R8*2)
 	VPMOVZXWD   (DI)(R8*2), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VCMPPS      $0x16, Y0, Y7, K1
@@ -13868,21 +14333,23 @@ l9:
 	VADDPS      Y8, Y4, Y4
 	VFMADD231PS Y8, Y6, Y5
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R9
-	CMPQ        R9, (AX)
+	ADDQ        56(AX), R10
+	ADDQ        $0x02, R11
+	CMPQ        R11, (AX)
 	JL          l9
 
 l8:
 	TESTQ       $0x00000001, (AX)
 	JZ          l10
-	PREFETCHT0  2048(SI)(R8*2)
+	PREFETCHT1  (R9)(R8*2)
 	VPMOVZXWD   (SI)(R8*2), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VSUBPS      (CX)(R8*4), Y6, Y6
 	VMOVUPS     (BX)(R8*4), Y7
 	VFMADD231PS (DX)(R8*4), Y6, Y7
-	PREFETCHT0  2048(DI)(R8*2)
+	PREFETCHT1  (R10)(R8*2)
 	VPMOVZXWD   (DI)(R8*2), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VCMPPS      $0x16, Y0, Y7, K1
@@ -13892,7 +14359,9 @@ l8:
 	VADDPS      Y8, Y2, Y2
 	VFMADD231PS Y8, Y6, Y3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R10
 
 l10:
 	MOVQ          96(AX), CX
@@ -13943,22 +14412,28 @@ l1:
 l12:
 	MOVQ   16(AX), R9
 	MOVQ   48(AX), R10
+	MOVQ   (AX), R11
+	IMULQ  24(AX), R11
+	ADDQ   R9, R11
+	MOVQ   (AX), R12
+	IMULQ  56(AX), R12
+	ADDQ   R10, R12
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   $0x00000001, R11
-	CMPQ   R11, (AX)
+	MOVQ   $0x00000001, R13
+	CMPQ   R13, (AX)
 	JGE    l13
 
 l14:
-	PREFETCHT0  2048(R9)(R8*2)
+	PREFETCHT1  (R11)(R8*2)
 	VPMOVZXWD   (R9)(R8*2), Z6
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(R10)(R8*2)
+	PREFETCHT1  (R12)(R8*2)
 	VPMOVZXWD   (R10)(R8*2), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VCMPPS      $0x16, Z0, Z7, K1
@@ -13968,14 +14443,16 @@ l14:
 	VADDPS      Z8, Z2, Z2
 	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	PREFETCHT0  2048(R9)(R8*2)
+	ADDQ        56(AX), R12
+	PREFETCHT1  (R11)(R8*2)
 	VPMOVZXWD   (R9)(R8*2), Z6
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(R10)(R8*2)
+	PREFETCHT1  (R12)(R8*2)
 	VPMOVZXWD   (R10)(R8*2), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VCMPPS      $0x16, Z0, Z7, K1
@@ -13985,21 +14462,23 @@ l14:
 	VADDPS      Z8, Z4, Z4
 	VFMADD231PS Z8, Z6, Z5
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
-	ADDQ        $0x02, R11
-	CMPQ        R11, (AX)
+	ADDQ        56(AX), R12
+	ADDQ        $0x02, R13
+	CMPQ        R13, (AX)
 	JL          l14
 
 l13:
 	TESTQ       $0x00000001, (AX)
 	JZ          l15
-	PREFETCHT0  2048(R9)(R8*2)
+	PREFETCHT1  (R11)(R8*2)
 	VPMOVZXWD   (R9)(R8*2), Z6
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(R10)(R8*2)
+	PREFETCHT1  (R12)(R8*2)
 	VPMOVZXWD   (R10)(R8*2), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VCMPPS      $0x16, Z0, Z7, K1
@@ -14009,7 +14488,9 @@ l13:
 	VADDPS      Z8, Z2, Z2
 	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), R9
+	ADDQ        24(AX), R11
 	ADDQ        56(AX), R10
+	ADDQ        56(AX), R12
 
 l15:
 	MOVQ          96(AX), R9
@@ -14040,22 +14521,28 @@ l11:
 	JGE    l16
 	MOVQ   16(AX), SI
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R9
+	IMULQ  24(AX), R9
+	ADDQ   SI, R9
+	MOVQ   (AX), R10
+	IMULQ  56(AX), R10
+	ADDQ   DI, R10
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
-	MOVQ   $0x00000001, R9
-	CMPQ   R9, (AX)
+	MOVQ   $0x00000001, R11
+	CMPQ   R11, (AX)
 	JGE    l17
 
 l18:
-	PREFETCHT0  2048(SI)(R8*2)
+	PREFETCHT1  (R9)(R8*2)
 	VPMOVZXWD   (SI)(R8*2), Z6
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(DI)(R8*2)
+	PREFETCHT1  (R10)(R8*2)
 	VPMOVZXWD   (DI)(R8*2), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VCMPPS      $0x16, Z0, Z7, K1
@@ -14065,14 +14552,16 @@ l18:
 	VADDPS      Z8, Z2, Z2
 	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(SI)(R8*2)
+	ADDQ        56(AX), R10
+	PREFETCHT1  (R9)(R8*2)
 	VPMOVZXWD   (SI)(R8*2), Z6
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(DI)(R8*2)
+	PREFETCHT1  (R10)(R8*2)
 	VPMOVZXWD   (DI)(R8*2), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VCMPPS      $0x16, Z0, Z7, K1
@@ -14082,21 +14571,23 @@ l18:
 	VADDPS      Z8, Z4, Z4
 	VFMADD231PS Z8, Z6, Z5
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R9
-	CMPQ        R9, (AX)
+	ADDQ        56(AX), R10
+	ADDQ        $0x02, R11
+	CMPQ        R11, (AX)
 	JL          l18
 
 l17:
 	TESTQ       $0x00000001, (AX)
 	JZ          l19
-	PREFETCHT0  2048(SI)(R8*2)
+	PREFETCHT1  (R9)(R8*2)
 	VPMOVZXWD   (SI)(R8*2), Z6
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      (CX)(R8*4), Z6, Z6
 	VMOVUPS     (BX)(R8*4), Z7
 	VFMADD231PS (DX)(R8*4), Z6, Z7
-	PREFETCHT0  2048(DI)(R8*2)
+	PREFETCHT1  (R10)(R8*2)
 	VPMOVZXWD   (DI)(R8*2), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VCMPPS      $0x16, Z0, Z7, K1
@@ -14106,7 +14597,9 @@ l17:
 	VADDPS      Z8, Z2, Z2
 	VFMADD231PS Z8, Z6, Z3
 	ADDQ        24(AX), SI
+	ADDQ        24(AX), R9
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R10
 
 l19:
 	MOVQ          96(AX), CX
@@ -14158,19 +14651,25 @@ l3:
 	MOVQ   16(AX), DI
 	MOVQ   32(AX), R8
 	MOVQ   48(AX), R9
+	MOVQ   (AX), R10
+	IMULQ  24(AX), R10
+	ADDQ   DI, R10
+	MOVQ   (AX), R11
+	IMULQ  56(AX), R11
+	ADDQ   R9, R11
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
-	MOVQ   $0x00000001, R10
-	CMPQ   R10, (AX)
+	MOVQ   $0x00000001, R12
+	CMPQ   R12, (AX)
 	JGE    l4
 
 l5:
-	PREFETCHT0 2048(DI)(SI*2)
+	PREFETCHT1 (R10)(SI*2)
 	VPMOVZXWD  (DI)(SI*2), Y5
 	VPSLLD     $0x10, Y5, Y5
-	PREFETCHT0 2048(R9)(SI*2)
+	PREFETCHT1 (R11)(SI*2)
 	VPMOVZXWD  (R9)(SI*2), Y6
 	VPSLLD     $0x10, Y6, Y6
 	VSUBPS     Y6, Y5, Y5
@@ -14188,12 +14687,14 @@ l6:
 	VADDPS      Y5, Y1, Y1
 	VFMADD231PS Y5, Y5, Y2
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	PREFETCHT0  2048(DI)(SI*2)
+	ADDQ        56(AX), R11
+	PREFETCHT1  (R10)(SI*2)
 	VPMOVZXWD   (DI)(SI*2), Y5
 	VPSLLD      $0x10, Y5, Y5
-	PREFETCHT0  2048(R9)(SI*2)
+	PREFETCHT1  (R11)(SI*2)
 	VPMOVZXWD   (R9)(SI*2), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VSUBPS      Y6, Y5, Y5
@@ -14211,19 +14712,21 @@ l7:
 	VADDPS      Y5, Y3, Y3
 	VFMADD231PS Y5, Y5, Y4
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	ADDQ        $0x02, R10
-	CMPQ        R10, (AX)
+	ADDQ        56(AX), R11
+	ADDQ        $0x02, R12
+	CMPQ        R12, (AX)
 	JL          l5
 
 l4:
 	TESTQ      $0x00000001, (AX)
 	JZ         l8
-	PREFETCHT0 2048(DI)(SI*2)
+	PREFETCHT1 (R10)(SI*2)
 	VPMOVZXWD  (DI)(SI*2), Y5
 	VPSLLD     $0x10, Y5, Y5
-	PREFETCHT0 2048(R9)(SI*2)
+	PREFETCHT1 (R11)(SI*2)
 	VPMOVZXWD  (R9)(SI*2), Y6
 	VPSLLD     $0x10, Y6, Y6
 	VSUBPS     Y6, Y5, Y5
@@ -14241,8 +14744,10 @@ l9:
 	VADDPS      Y5, Y1, Y1
 	VFMADD231PS Y5, Y5, Y2
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
+	ADDQ        56(AX), R11
 
 l8:
 	MOVQ          96(AX), DI
@@ -14274,19 +14779,25 @@ l2:
 	MOVQ   16(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R8
+	IMULQ  24(AX), R8
+	ADDQ   DX, R8
+	MOVQ   (AX), R9
+	IMULQ  56(AX), R9
+	ADDQ   DI, R9
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
-	MOVQ   $0x00000001, R8
-	CMPQ   R8, (AX)
+	MOVQ   $0x00000001, R10
+	CMPQ   R10, (AX)
 	JGE    l11
 
 l12:
-	PREFETCHT0 2048(DX)(SI*2)
+	PREFETCHT1 (R8)(SI*2)
 	VPMOVZXWD  (DX)(SI*2), Y5
 	VPSLLD     $0x10, Y5, Y5
-	PREFETCHT0 2048(DI)(SI*2)
+	PREFETCHT1 (R9)(SI*2)
 	VPMOVZXWD  (DI)(SI*2), Y6
 	VPSLLD     $0x10, Y6, Y6
 	VSUBPS     Y6, Y5, Y5
@@ -14304,12 +14815,14 @@ l13:
 	VADDPS      Y5, Y1, Y1
 	VFMADD231PS Y5, Y5, Y2
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(DX)(SI*2)
+	ADDQ        56(AX), R9
+	PREFETCHT1  (R8)(SI*2)
 	VPMOVZXWD   (DX)(SI*2), Y5
 	VPSLLD      $0x10, Y5, Y5
-	PREFETCHT0  2048(DI)(SI*2)
+	PREFETCHT1  (R9)(SI*2)
 	VPMOVZXWD   (DI)(SI*2), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VSUBPS      Y6, Y5, Y5
@@ -14327,19 +14840,21 @@ l14:
 	VADDPS      Y5, Y3, Y3
 	VFMADD231PS Y5, Y5, Y4
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R8
-	CMPQ        R8, (AX)
+	ADDQ        56(AX), R9
+	ADDQ        $0x02, R10
+	CMPQ        R10, (AX)
 	JL          l12
 
 l11:
 	TESTQ      $0x00000001, (AX)
 	JZ         l15
-	PREFETCHT0 2048(DX)(SI*2)
+	PREFETCHT1 (R8)(SI*2)
 	VPMOVZXWD  (DX)(SI*2), Y5
 	VPSLLD     $0x10, Y5, Y5
-	PREFETCHT0 2048(DI)(SI*2)
+	PREFETCHT1 (R9)(SI*2)
 	VPMOVZXWD  (DI)(SI*2), Y6
 	VPSLLD     $0x10, Y6, Y6
 	VSUBPS     Y6, Y5, Y5
@@ -14357,8 +14872,10 @@ l16:
 	VADDPS      Y5, Y1, Y1
 	VFMADD231PS Y5, Y5, Y2
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R9
 
 l15:
 	MOVQ          96(AX), CX
@@ -14405,19 +14922,25 @@ l18:
 	MOVQ   16(AX), DI
 	MOVQ   32(AX), R8
 	MOVQ   48(AX), R9
+	MOVQ   (AX), R10
+	IMULQ  24(AX), R10
+	ADDQ   DI, R10
+	MOVQ   (AX), R11
+	IMULQ  56(AX), R11
+	ADDQ   R9, R11
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	MOVQ   $0x00000001, R10
-	CMPQ   R10, (AX)
+	MOVQ   $0x00000001, R12
+	CMPQ   R12, (AX)
 	JGE    l19
 
 l20:
-	PREFETCHT0 2048(DI)(SI*2)
+	PREFETCHT1 (R10)(SI*2)
 	VPMOVZXWD  (DI)(SI*2), Z5
 	VPSLLD     $0x10, Z5, Z5
-	PREFETCHT0 2048(R9)(SI*2)
+	PREFETCHT1 (R11)(SI*2)
 	VPMOVZXWD  (R9)(SI*2), Z6
 	VPSLLD     $0x10, Z6, Z6
 	VSUBPS     Z6, Z5, Z5
@@ -14435,12 +14958,14 @@ l21:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	PREFETCHT0  2048(DI)(SI*2)
+	ADDQ        56(AX), R11
+	PREFETCHT1  (R10)(SI*2)
 	VPMOVZXWD   (DI)(SI*2), Z5
 	VPSLLD      $0x10, Z5, Z5
-	PREFETCHT0  2048(R9)(SI*2)
+	PREFETCHT1  (R11)(SI*2)
 	VPMOVZXWD   (R9)(SI*2), Z6
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      Z6, Z5, Z5
@@ -14458,19 +14983,21 @@ l22:
 	VADDPS      Z5, Z3, Z3
 	VFMADD231PS Z5, Z5, Z4
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
-	ADDQ        $0x02, R10
-	CMPQ        R10, (AX)
+	ADDQ        56(AX), R11
+	ADDQ        $0x02, R12
+	CMPQ        R12, (AX)
 	JL          l20
 
 l19:
 	TESTQ      $0x00000001, (AX)
 	JZ         l23
-	PREFETCHT0 2048(DI)(SI*2)
+	PREFETCHT1 (R10)(SI*2)
 	VPMOVZXWD  (DI)(SI*2), Z5
 	VPSLLD     $0x10, Z5, Z5
-	PREFETCHT0 2048(R9)(SI*2)
+	PREFETCHT1 (R11)(SI*2)
 	VPMOVZXWD  (R9)(SI*2), Z6
 	VPSLLD     $0x10, Z6, Z6
 	VSUBPS     Z6, Z5, Z5
@@ -14488,8 +15015,10 @@ l24:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DI
+	ADDQ        24(AX), R10
 	ADDQ        40(AX), R8
 	ADDQ        56(AX), R9
+	ADDQ        56(AX), R11
 
 l23:
 	MOVQ          96(AX), DI
@@ -14521,19 +15050,25 @@ l17:
 	MOVQ   16(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   48(AX), DI
+	MOVQ   (AX), R8
+	IMULQ  24(AX), R8
+	ADDQ   DX, R8
+	MOVQ   (AX), R9
+	IMULQ  56(AX), R9
+	ADDQ   DI, R9
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
-	MOVQ   $0x00000001, R8
-	CMPQ   R8, (AX)
+	MOVQ   $0x00000001, R10
+	CMPQ   R10, (AX)
 	JGE    l26
 
 l27:
-	PREFETCHT0 2048(DX)(SI*2)
+	PREFETCHT1 (R8)(SI*2)
 	VPMOVZXWD  (DX)(SI*2), Z5
 	VPSLLD     $0x10, Z5, Z5
-	PREFETCHT0 2048(DI)(SI*2)
+	PREFETCHT1 (R9)(SI*2)
 	VPMOVZXWD  (DI)(SI*2), Z6
 	VPSLLD     $0x10, Z6, Z6
 	VSUBPS     Z6, Z5, Z5
@@ -14551,12 +15086,14 @@ l28:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	PREFETCHT0  2048(DX)(SI*2)
+	ADDQ        56(AX), R9
+	PREFETCHT1  (R8)(SI*2)
 	VPMOVZXWD   (DX)(SI*2), Z5
 	VPSLLD      $0x10, Z5, Z5
-	PREFETCHT0  2048(DI)(SI*2)
+	PREFETCHT1  (R9)(SI*2)
 	VPMOVZXWD   (DI)(SI*2), Z6
 	VPSLLD      $0x10, Z6, Z6
 	VSUBPS      Z6, Z5, Z5
@@ -14574,19 +15111,21 @@ l29:
 	VADDPS      Z5, Z3, Z3
 	VFMADD231PS Z5, Z5, Z4
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
-	ADDQ        $0x02, R8
-	CMPQ        R8, (AX)
+	ADDQ        56(AX), R9
+	ADDQ        $0x02, R10
+	CMPQ        R10, (AX)
 	JL          l27
 
 l26:
 	TESTQ      $0x00000001, (AX)
 	JZ         l30
-	PREFETCHT0 2048(DX)(SI*2)
+	PREFETCHT1 (R8)(SI*2)
 	VPMOVZXWD  (DX)(SI*2), Z5
 	VPSLLD     $0x10, Z5, Z5
-	PREFETCHT0 2048(DI)(SI*2)
+	PREFETCHT1 (R9)(SI*2)
 	VPMOVZXWD  (DI)(SI*2), Z6
 	VPSLLD     $0x10, Z6, Z6
 	VSUBPS     Z6, Z5, Z5
@@ -14604,8 +15143,10 @@ l31:
 	VADDPS      Z5, Z1, Z1
 	VFMADD231PS Z5, Z5, Z2
 	ADDQ        24(AX), DX
+	ADDQ        24(AX), R8
 	ADDQ        40(AX), BX
 	ADDQ        56(AX), DI
+	ADDQ        56(AX), R9
 
 l30:
 	MOVQ          96(AX), CX
@@ -16123,7 +16664,7 @@ l3:
 	VBROADCASTSS 52(AX), Z0
 	VCMPPS       $0x11, Z0, Z5, K1
 	VBROADCASTSS table18<>+0(SB), Z0
-	VBROADCASTSS table12<>+0(SB), Z1
+	VBROADCASTSS table13<>+0(SB), Z1
 	VCMPPS       $0x11, Z1, Z4, K2
 	VMOVAPS.Z    Z0, K2, Z0
 	VMOVUPS      (DX), Z1
