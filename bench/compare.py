@@ -71,7 +71,24 @@ def cpu_rows() -> list[Row]:
         Row("odd-small-plain", "--preset small --batch 3 --size 131 --width 5 --norm none", 30),
         Row("odd-infer", "--preset small --batch 7 --size 117 --width 20 --inference", 30),
         Row("odd-infer-paper-b1", "--preset paper --batch 1 --size 100 --width 24 --inference", 100),
+        *classifier_rows(),
     ]
+
+
+def classifier_rows() -> list[Row]:
+    rows = []
+    for preset, steps in {"alexnet": 6, "vgg16": 2, "resnet18": 6, "resnet50": 4, "mobilenetv2": 8}.items():
+        flags = f"--preset {preset}"
+        rows += [
+            Row(preset, f"{flags} --batch 8", steps),
+            Row(f"{preset}-bf16", f"{flags} --batch 8", steps, "bf16"),
+            Row(f"{preset}-odd", f"{flags} --batch 13 --size 139", steps, "bf16"),
+            Row(f"{preset}-denoiser", f"{flags} --batch 8 --size 96 --denoiser", 2 * steps, "bf16"),
+            Row(f"{preset}-avx2", f"{flags} --batch 8", steps, avx2=True),
+            Row(f"{preset}-infer-b1", f"{flags} --batch 1 --inference", 10 * steps),
+            Row(f"{preset}-infer-b32", f"{flags} --batch 32 --inference", steps),
+        ]
+    return rows
 
 
 def gpu_rows() -> list[Row]:
@@ -185,13 +202,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("patterns", nargs="*", default=["*"], help="names of rows, with * as a wildcard")
     parser.add_argument("--quell", default="quell", help="the binary")
-    parser.add_argument("--python", default=sys.executable, help="a Python with PyTorch")
+    parser.add_argument("--python", default=sys.executable, help="a Python with PyTorch, and torchvision for its models")
     parser.add_argument("--device", default="cpu", help="cpu or cuda[:N]")
+    parser.add_argument("--compile", action="store_true", help="use torch.compile in every row")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_intermixed_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
     rows = cpu_rows() if args.device == "cpu" else gpu_rows()
+    rows = [replace(row, compiled=row.compiled or args.compile) for row in rows]
     for pattern in args.patterns:
         if not any(fnmatch(row.name, pattern) for row in rows):
             parser.error(f"no row matches {pattern}; choose from {', '.join(row.name for row in rows)}")

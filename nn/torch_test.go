@@ -24,11 +24,27 @@ type torchResult struct {
 	Parameters       int
 }
 
-func TestTrainingMatchesPyTorch(t *testing.T) {
+func findPython(t *testing.T) string {
+	t.Helper()
 	python := os.Getenv("QUELL_PYTHON")
 	if python == "" {
-		t.Skip("set QUELL_PYTHON to a Python with PyTorch and safetensors")
+		t.Skip("set QUELL_PYTHON to a Python with PyTorch, torchvision and safetensors")
 	}
+	return python
+}
+
+// runScript runs one of testdata's scripts on dir, and decodes what it prints.
+func runScript(t *testing.T, python, script, dir string, result any) {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), python, "-B", filepath.Join("testdata", script), dir)
+	command.Env, command.Stderr = append(os.Environ(), "PYTHONPATH="+filepath.Join("..", "bench")), t.Output()
+	output, err := command.Output()
+	check(t, err)
+	check(t, json.Unmarshal(output, result))
+}
+
+func TestTrainingMatchesPyTorch(t *testing.T) {
+	python := findPython(t)
 	config := func(method optim.Method, schedule optim.Schedule, rate, decay, maxNorm float64) optim.Config {
 		c := optim.Default(method)
 		c.Schedule, c.LearningRate, c.WeightDecay, c.MaxNorm = schedule, rate, decay, maxNorm
@@ -66,12 +82,8 @@ func compareWithPyTorch(t *testing.T, python string, spec Spec, config optim.Con
 	for name, data := range map[string][]byte{"job.json": must(json.Marshal(job)), "start.safetensors": stateOf(start), "end.safetensors": stateOf(end)} {
 		check(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
-	command := exec.CommandContext(t.Context(), python, "-B", filepath.Join("testdata", "parity.py"), dir)
-	command.Env, command.Stderr = append(os.Environ(), "PYTHONPATH="+filepath.Join("..", "bench")), t.Output()
-	output, err := command.Output()
-	check(t, err)
 	var want torchResult
-	check(t, json.Unmarshal(output, &want))
+	runScript(t, python, "parity.py", dir, &want)
 
 	if start.Parameters() != want.Parameters {
 		t.Errorf("%d parameters, want %d", start.Parameters(), want.Parameters)
