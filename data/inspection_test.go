@@ -2,6 +2,7 @@ package data
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -136,6 +137,7 @@ func TestGroupsOfFolders(t *testing.T) {
 }
 
 func TestHoldOutSplitsNoGroupAndStarvesNoClass(t *testing.T) {
+	must(t, errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")))
 	rapid.Check(t, func(t *rapid.T) {
 		s := &Set{Classes: []string{"a", "b", "c"}}
 		for range rapid.IntRange(1, 60).Draw(t, "images") {

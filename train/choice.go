@@ -1,15 +1,19 @@
 package train
 
-import "fmt"
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+)
 
 // Choice is a yes or a no that can also be left to the recipe.
-type Choice int8
+type Choice string
 
-// The choices. In a file they are "auto", true and false.
+// The choices.
 const (
-	Default Choice = iota
-	Yes
-	No
+	Default Choice = ""
+	Yes     Choice = "true"
+	No      Choice = "false"
 )
 
 // Choose returns Yes or No.
@@ -23,20 +27,23 @@ func Choose(yes bool) Choice {
 // or returns the choice, or usual where none was made.
 func (c Choice) or(usual bool) bool { return c == Yes || c == Default && usual }
 
-// MarshalText implements [encoding.TextMarshaler].
-func (c Choice) MarshalText() ([]byte, error) {
-	if c == Default {
-		return []byte("auto"), nil
+func (c Choice) check() error {
+	if c != Default && c != Yes && c != No {
+		return fmt.Errorf("%q is not a choice: give true or false, or leave the key out", string(c))
 	}
-	return fmt.Append(nil, c == Yes), nil
+	return nil
+}
+
+// MarshalJSON writes true, false or null.
+func (c Choice) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(c, "null")), c.check() }
+
+// UnmarshalJSON implements [encoding/json.Unmarshaler].
+func (c *Choice) UnmarshalJSON(text []byte) error {
+	return c.UnmarshalText(bytes.TrimPrefix(text, []byte("null")))
 }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (c *Choice) UnmarshalText(text []byte) error {
-	choice, known := map[string]Choice{"auto": Default, "true": Yes, "false": No}[string(text)]
-	if !known {
-		return fmt.Errorf(`%q is not a choice: give true, false or "auto"`, text)
-	}
-	*c = choice
-	return nil
+	*c = Choice(text)
+	return c.check()
 }

@@ -82,7 +82,7 @@ func (c Config) Validate() error {
 	case !(c.MSEWeight >= 0 && c.MSEWeight <= math.MaxFloat32):
 		return fmt.Errorf("mse_weight is %g and must be a finite number, 0 or more", c.MSEWeight)
 	}
-	return errors.Join(c.Precision.check(), c.Config.Validate(), c.Augmentation.Check())
+	return errors.Join(c.Denoiser.check(), c.TrainNoise.check(), c.Inspection.check(), c.Precision.check(), c.Config.Validate(), c.Augmentation.Check())
 }
 
 // spec describes c's model for images of the given statistics.

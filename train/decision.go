@@ -82,8 +82,7 @@ func (s *session) review() {
 	v := s.Best.Validation
 	worst := v.Weakest
 	if d := v.Decision; d != nil {
-		s.monitor.Note(fmt.Sprintf("the model answers %q from a probability of %.4g: on validation that finds %.1f%% of its %d images, at a precision of %.1f%%",
-			s.Config.Positive, d.Threshold, 100*d.Recall, d.Support, 100*d.Precision))
+		s.monitor.Note(Threshold{s.folder.path(ModelFile), s.Config.Positive, *d}.String())
 		worst = &WeakestClass{s.Config.Positive, d.F1()}
 	}
 	if worst != nil && worst.F1 < poorF1 {

@@ -5,11 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // DefaultCheckpointEvery is the time between checkpoints, unless one is given.
@@ -58,7 +61,7 @@ func LoadSettings(path, preset, weights string) (Settings, error) {
 	var text []byte
 	if path != "" {
 		var err error
-		if text, err = os.ReadFile(path); err != nil {
+		if text, err = readText(path); err != nil {
 			return Settings{}, fmt.Errorf("--config: %w", err)
 		}
 	}
@@ -77,6 +80,23 @@ func LoadSettings(path, preset, weights string) (Settings, error) {
 	err = decodeTOML(path, text, &settings)
 	settings.Preset, settings.Init = config.Preset, config.Init
 	return settings, err
+}
+
+// maxConfigBytes is the largest configuration file.
+const maxConfigBytes = 1 << 20
+
+// readText takes UTF-8, and with a byte-order mark UTF-16 too, as Windows saves them.
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // only read
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxConfigBytes+1))
+	if len(text) > maxConfigBytes {
+		return nil, fmt.Errorf("%s is past the limit of 1 MiB: give a TOML file of settings", path)
+	}
+	return text, err
 }
 
 func decodeTOML(path string, text []byte, into *Settings) error {
