@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"errors"
 	"math"
 	"math/bits"
 	"slices"
@@ -10,16 +11,17 @@ import (
 
 // Evaluation receives a network's outputs for a batch. Its slices are reused.
 type Evaluation struct {
-	// Restore asks for Restored.
+	// Restore asks for Input and Restored.
 	Restore bool
 	// Logits is [N, classes].
 	Logits []float32
 	// MSE is, for each image, the mean squared error of its restoration against
-	// the image before its noise, in standardised units. Like Restored, it is
-	// empty if the architecture does not restore.
+	// the image before its noise, in standardised units. Like the images, it
+	// is empty if the architecture does not restore.
 	MSE []float32
-	// Restored is [N, height, width, channels], on [0, 1].
-	Restored []float32
+	// Input is the images with their noise, and Restored the denoiser's result.
+	// Both are [N, height, width, channels], on [0, 1].
+	Input, Restored []float32
 }
 
 // evaluate runs b through the network in passes of at most limit images.
@@ -28,7 +30,7 @@ func (r *runner) evaluate(b Batch, out *Evaluation, limit int) error {
 	if err != nil {
 		return err
 	}
-	out.Logits, out.MSE, out.Restored = out.Logits[:0], out.MSE[:0], out.Restored[:0]
+	out.Logits, out.MSE, out.Input, out.Restored = out.Logits[:0], out.MSE[:0], out.Input[:0], out.Restored[:0]
 	each := r.spec.images(1).Len()
 	for first := 0; first < n; first += limit {
 		count := min(limit, n-first)
@@ -48,10 +50,6 @@ func (r *runner) evaluate(b Batch, out *Evaluation, limit int) error {
 			return err
 		}
 	}
-	for i, value := range out.Restored {
-		c := i % r.spec.Channels
-		out.Restored[i] = min(max(value*float32(r.spec.Std[c])+float32(r.spec.Mean[c]), 0), 1)
-	}
 	return nil
 }
 
@@ -70,7 +68,26 @@ func (r *runner) collect(p *program, count int, out *Evaluation) error {
 	if err := r.appendFrom(&out.MSE, mse, count); err != nil || !out.Restore {
 		return err
 	}
-	return r.appendFrom(&out.Restored, p.restored, r.spec.images(count).Len())
+	return errors.Join(r.appendPixels(&out.Input, p.input, count), r.appendPixels(&out.Restored, p.restored, count))
+}
+
+// appendPixels appends the first count images of t, if there is a t, on [0, 1].
+func (r *runner) appendPixels(pixels *[]float32, t kernels.Tensor, count int) error {
+	if !t.Present() {
+		return nil
+	}
+	had := len(*pixels)
+	if err := r.appendFrom(pixels, t, count*t.H*t.W*t.C); err != nil {
+		return err
+	}
+	added := (*pixels)[had:]
+	for c := range t.C {
+		mean, std := float32(r.spec.Mean[c]), float32(r.spec.Std[c])
+		for i := c; i < len(added); i += t.C {
+			added[i] = min(max(added[i]*std+mean, 0), 1)
+		}
+	}
+	return nil
 }
 
 func (r *runner) appendFrom(values *[]float32, t kernels.Tensor, length int) error {

@@ -2,6 +2,7 @@ package nn
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"image"
 	"slices"
@@ -30,6 +31,8 @@ type PredictOptions struct {
 }
 
 const defaultPredictBatch = 32
+
+var errDamaged = errors.New("the model's output is NaN: its weights are damaged")
 
 // Predictor runs a model. Any number of goroutines may call it at once.
 type Predictor struct {
@@ -138,8 +141,9 @@ func (r *runner) predict(pixels []float32, out *Evaluation, limit int) error {
 	return nil
 }
 
-// Classify resizes an image as training did, and returns its most probable
-// class and the probability of each. [picture.Decode] reads a file as training did.
+// Classify resizes an image as training did, and returns the class that
+// [Spec.Decide] chooses and the probability of each. [picture.Decode] reads a
+// file as training did.
 func (p *Predictor) Classify(img image.Image) (class string, probabilities []float64, err error) {
 	spec := p.network.spec
 	format := picture.Format{Width: spec.Width, Height: spec.Height, Channels: spec.Channels}
@@ -155,9 +159,9 @@ func (p *Predictor) Classify(img image.Image) (class string, probabilities []flo
 	if err := p.Evaluate(Batch{Images: pixels}, &out); err != nil {
 		return "", nil, err
 	}
-	best := slices.Index(out.Logits, slices.Max(out.Logits))
+	best := spec.Decide(out.Logits)
 	if best < 0 {
-		return "", nil, fmt.Errorf("the model's output is NaN: its weights are damaged")
+		return "", nil, errDamaged
 	}
 	return spec.Classes[best], Softmax(out.Logits), nil
 }

@@ -71,9 +71,14 @@ func (r *runner) load(m mode, batch int) (*program, error) {
 	if err != nil {
 		return nil, r.explain(err, p, m, batch)
 	}
+	r.stage(p)
+	return p, nil
+}
+
+// stage sizes the input for p.
+func (r *runner) stage(p *program) {
 	r.images = nil
 	r.input = slices.Grow(r.input[:0], p.Bytes[plan.Input])[:p.Bytes[plan.Input]]
-	return p, nil
 }
 
 // tryLoad returns the program even if it does not fit.

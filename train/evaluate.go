@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/quell/quell/data"
+	"github.com/quell/quell/kernels/collective"
 	"github.com/quell/quell/metrics"
 	"github.com/quell/quell/nn"
 )
@@ -23,10 +23,13 @@ type Inference struct {
 	Precision Precision
 	Batch     int     // zero means [DefaultInferenceBatch]
 	Monitor   Monitor // optional
+	// World, if set, shares the images of [Evaluate] and [ReviewModel] among its
+	// ranks. Each gets the whole result, but only the first any pictures.
+	World *collective.World
 }
 
-// with calls use with the model on a device, and a batch for up to that many images.
-func (o Inference) with(model *nn.Model, images int, use func(*nn.Predictor, data.Batch) error) (err error) {
+// open calls use with the device open, and a batch of up to that many images.
+func (o Inference) open(images int, use func(nn.PredictOptions) error) (err error) {
 	if o.Batch < 0 || o.Batch > MaxBatch {
 		return fmt.Errorf("--batch is %d and must be from 1 to %d", o.Batch, MaxBatch)
 	}
@@ -42,13 +45,19 @@ func (o Inference) with(model *nn.Model, images int, use func(*nn.Predictor, dat
 	if err != nil {
 		return err
 	}
-	batch := max(min(o.Batch, images), 1)
-	predictor, err := nn.NewPredictor(model, nn.PredictOptions{Device: device, Precision: dtype, Batch: batch})
-	if err != nil {
-		return err
-	}
-	defer predictor.Close()
-	return use(predictor, data.NewBatch(batch, formatOf(model.Spec())))
+	return use(nn.PredictOptions{Device: device, Precision: dtype, Batch: max(min(o.Batch, images), 1)})
+}
+
+// with calls use with the model on a device, and a batch for up to that many images.
+func (o Inference) with(model *nn.Model, images int, use func(*nn.Predictor, data.Batch, nn.PredictOptions) error) error {
+	return o.open(images, func(options nn.PredictOptions) error {
+		predictor, err := nn.NewPredictor(model, options)
+		if err != nil {
+			return err
+		}
+		defer predictor.Close()
+		return use(predictor, data.NewBatch(options.Batch, formatOf(model.Spec())), options)
+	})
 }
 
 // Split names the images behind an [Evaluation].
@@ -63,14 +72,41 @@ const (
 
 // Evaluation is a model's scores on a data set.
 type Evaluation struct {
-	Split   Split    `json:"split"`
-	Results []Scores `json:"results"` // clean first
+	Split    Split        `json:"split"`
+	Decision *nn.Decision `json:"decision,omitempty"` // the model's threshold, which the scores follow
+	Results  []Scores     `json:"results"`            // clean first
 }
 
 // Scores is a model's scores under one noise.
 type Scores struct {
 	Noise data.Noise `json:"noise"`
 	metrics.Scores
+	Restoration *Restoration `json:"restoration,omitempty"` // nil without a denoiser
+	Mistakes    []Answer     `json:"mistakes"`              // up to [MaxMistakes], the most confident first
+}
+
+// MaxMistakes is the most mistakes that [Scores] lists.
+const MaxMistakes = 100
+
+// Answer is what a model made of a labelled image.
+type Answer struct {
+	Path        string  `json:"path"`
+	Truth       string  `json:"true"`
+	Predicted   string  `json:"predicted"`
+	Probability float64 `json:"probability"` // of Predicted
+}
+
+// Quality is how near images are to the clean ones: the means of [metrics.PSNR]
+// and [metrics.SSIM].
+type Quality struct {
+	PSNR float64 `json:"psnr"`
+	SSIM float64 `json:"ssim"`
+}
+
+// Restoration is the quality of the denoiser's results, and of what it was given.
+type Restoration struct {
+	Quality
+	Input *Quality `json:"input"` // nil where the input is the clean image itself
 }
 
 // Evaluate scores the model at modelPath, a run folder or a model file, on the
@@ -82,31 +118,38 @@ func Evaluate(ctx context.Context, modelPath, root string, noises []data.Noise, 
 	if err != nil {
 		return e, err
 	}
-	spec, monitor := model.Spec(), orSilent(o.Monitor)
-	set, part, err := data.OpenTest(ctx, root, spec.Classes, spec.Channels, dataOptions(Size{spec.Width, spec.Height}, monitor))
-	if err != nil {
-		return e, err
-	}
-	defer func() { err = errors.Join(err, set.Close()) }()
-	scored, split, err := fairImages(set, part, trainedOn(ctx, modelPath, spec, root, part), monitor)
-	if err != nil {
-		return e, fmt.Errorf("%s: %w", root, err)
-	}
-
-	e.Split = split
-	noises = append([]data.Noise{{}}, slices.DeleteFunc(slices.Clone(noises), func(n data.Noise) bool { return n == data.Noise{} })...)
-	err = o.with(model, scored.Len(), func(predictor *nn.Predictor, batch data.Batch) error {
-		for i, noise := range noises {
-			t := newTally(scored)
-			progress := func(done int) { monitor.Count("scoring", i*scored.Len()+done, len(noises)*scored.Len()) }
-			if err := t.add(ctx, predictor, scored, batch, noise.Sample, progress); err != nil {
-				return err
-			}
-			e.Results = append(e.Results, Scores{noise, t.confusion.Scores(scored.Classes)})
-		}
-		return nil
+	err = o.withScorer(ctx, model, modelPath, root, func(s *scorer) error {
+		e, _, err = s.evaluate(ctx, noises)
+		return err
 	})
 	return e, err
+}
+
+// withScorer calls use with the model on a device, and the images that it may be scored on.
+func (o Inference) withScorer(ctx context.Context, model *nn.Model, modelPath, root string, use func(*scorer) error) (err error) {
+	spec, monitor := model.Spec(), orSilent(o.Monitor)
+	var set *data.Set
+	var part data.Part
+	err = o.World.InTurn(func() (err error) {
+		set, part, err = data.OpenTest(ctx, root, spec.Classes, spec.Channels, dataOptions(Size{spec.Width, spec.Height}, monitor))
+		return err
+	})
+	if set != nil {
+		defer func() { err = errors.Join(err, set.Close()) }()
+	}
+	if err != nil {
+		return err
+	}
+	scored, split, err := fairImages(set, part, trainedOn(ctx, modelPath, spec, root, part), monitor)
+	if err != nil {
+		return fmt.Errorf("%s: %w", root, err)
+	}
+	return o.with(model, scored.Len(), func(predictor *nn.Predictor, batch data.Batch, options nn.PredictOptions) error {
+		return use(&scorer{
+			spec: spec, predictor: predictor, options: options, set: scored, split: split,
+			batch: batch, watched: watchedClass(spec, scored), world: o.World, monitor: monitor,
+		})
+	})
 }
 
 // trainedOn returns the images behind a model, or nil if they are unknown. They
@@ -126,12 +169,14 @@ func trainedOn(ctx context.Context, modelPath string, spec nn.Spec, root string,
 		return nil
 	}
 	// Data that cannot be trained on is not the data that was.
-	set, err := data.OpenTraining(ctx, root, data.HoldOut{Share: o.HoldOut, Seed: o.Seed}, data.Options{Width: spec.Width, Height: spec.Height})
+	set, err := data.OpenTraining(ctx, root, o.holdOut(), data.Options{Width: spec.Width, Height: spec.Height})
 	if err != nil || set.Close() != nil || set.Manifest.Fingerprint() != o.Fingerprint {
 		return nil
 	}
 	return set.Manifest
 }
+
+var errNoTest = errors.New("the model was trained on every one of these images, so they are no test of it: give other images, or add test/")
 
 // fairImages returns the images of set that may be reported on, and what they are.
 func fairImages(set *data.Set, part data.Part, trained *data.Manifest, monitor Monitor) (*data.Set, Split, error) {
@@ -142,12 +187,14 @@ func fairImages(set *data.Set, part data.Part, trained *data.Manifest, monitor M
 	seen := set.Len() - unseen.Len()
 	switch {
 	case part == data.TestPart:
-		if seen > 0 {
-			monitor.Warn(fmt.Sprintf("%d of the %d test images are copies of training images, which flatters the scores", seen, set.Len()))
+		if trained != nil {
+			if copies := set.Copies(trained); copies != "" {
+				monitor.Warn(copies)
+			}
 		}
 		return set, TestSplit, nil
 	case unseen.Len() == 0:
-		return nil, "", errors.New("the model was trained on every one of these images, so they are no test of it: give other images, or add test/")
+		return nil, "", errNoTest
 	case seen > 0:
 		monitor.Warn(fmt.Sprintf("there is no test/, and the model was trained on %d of these images: scoring only the other %d, "+
 			"which on the run's own data are its validation images", seen, unseen.Len()))

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func Predict(ctx context.Context, model *nn.Model, paths []string, o Inference) 
 	spec, monitor := model.Spec(), orSilent(o.Monitor)
 	var predictions []Prediction
 	var unreadable []error
-	err = o.with(model, len(paths), func(predictor *nn.Predictor, batch data.Batch) error {
+	err = o.with(model, len(paths), func(predictor *nn.Predictor, batch data.Batch, _ nn.PredictOptions) error {
 		var out nn.Evaluation
 		for some := range slices.Chunk(paths, len(batch.Labels)) {
 			if err := ctx.Err(); err != nil {
@@ -51,16 +52,21 @@ func Predict(ctx context.Context, model *nn.Model, paths []string, o Inference) 
 				if !finite(crossEntropy(logits, 0)) {
 					return errNotFinite
 				}
-				predictions = append(predictions, Prediction{path, spec.Classes[largest(logits)], nn.Softmax(logits)})
+				predictions = append(predictions, Prediction{path, spec.Classes[spec.Decide(logits)], nn.Softmax(logits)})
 			}
 			monitor.Count("predicting", len(predictions)+len(unreadable), len(paths))
 		}
 		return nil
 	})
-	if err == nil && unreadable != nil {
-		err = fmt.Errorf("%d of the %d files could not be read; replace or remove each one:\n%w", len(unreadable), len(paths), errors.Join(unreadable...))
+	return predictions, cmp.Or(err, unreadableError(unreadable, len(paths)))
+}
+
+// unreadableError names the faults among so many files, if there are any.
+func unreadableError(faults []error, files int) error {
+	if len(faults) == 0 {
+		return nil
 	}
-	return predictions, err
+	return fmt.Errorf("%d of the %d files could not be read; replace or remove each one:\n%w", len(faults), files, errors.Join(faults...))
 }
 
 // loadImages decodes the files side by side into dst, and returns each one's fault.

@@ -4,23 +4,17 @@ package demo
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/quell/quell/checkpoints"
-	"github.com/quell/quell/data"
 	"github.com/quell/quell/data/morse"
-	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/report"
 	"github.com/quell/quell/train"
 )
 
 // Epochs is less than the default for so many images, to keep the demo short.
 const Epochs = 16
-
-var noises = []data.Noise{{Kind: kernels.Gaussian, Level: 0.3}, {Kind: kernels.Uniform, Level: 0.5}, {Kind: kernels.SaltPepper, Level: 0.2}}
 
 // Result says how the demo went, and where its files are.
 type Result struct {
@@ -30,10 +24,10 @@ type Result struct {
 	Report           string       `json:"report"`
 }
 
-// Run generates the images, trains and evaluates, all within dir. Run again, it
+// Run generates the images, trains and writes a report, all within dir. Run again, it
 // goes on from where it was stopped.
 func Run(ctx context.Context, dir string, images morse.Options, c train.Config, monitor train.Monitor) (r Result, err error) {
-	r = Result{Data: filepath.Join(dir, "morse"), Report: filepath.Join(dir, "report.json")}
+	r = Result{Data: filepath.Join(dir, "morse"), Report: filepath.Join(dir, "report.html")}
 	if _, err := os.Stat(filepath.Join(r.Data, "train")); errors.Is(err, fs.ErrNotExist) {
 		monitor.Note("generating the Morse set in " + r.Data)
 		images.Progress = func(done, total int) { monitor.Count("generating", done, total) }
@@ -45,9 +39,11 @@ func Run(ctx context.Context, dir string, images morse.Options, c train.Config, 
 	if err != nil || r.Training.Stop != train.Finished {
 		return r, err
 	}
-	r.Evaluation, err = train.Evaluate(ctx, r.Training.Dir, r.Data, noises, train.Inference{Device: c.Device, Monitor: monitor})
+	options := train.ReviewOptions{Inference: train.Inference{Device: c.Device, Monitor: monitor}, Noises: train.HeavyNoises()}
+	review, err := train.ReviewModel(ctx, r.Training.Dir, r.Data, options)
 	if err != nil {
 		return r, err
 	}
-	return r, checkpoints.WriteFile(r.Report, func(w io.Writer) error { return report.JSON(w, r.Evaluation) })
+	r.Evaluation = review.Evaluation
+	return r, report.ReviewPage(review).Save(r.Report)
 }

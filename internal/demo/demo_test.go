@@ -32,7 +32,7 @@ func TestDemoCanBeRunTwice(t *testing.T) {
 	if len(results[0].Results) != 4 || !reflect.DeepEqual(results[0], results[1]) {
 		t.Errorf("first %+v\nthen %+v", results[0], results[1])
 	}
-	if text, err := os.ReadFile(results[0].Report); !strings.Contains(string(text), `"noise": "saltpepper:0.2"`) {
-		t.Errorf("report %s, error %v", text, err)
+	if text, err := os.ReadFile(results[0].Report); !strings.Contains(string(text), "<td>saltpepper:0.2</td>") {
+		t.Errorf("a report of %d bytes, error %v", len(text), err)
 	}
 }

@@ -5,13 +5,17 @@ import (
 	"encoding/base64"
 	"html/template"
 	"image"
+	"image/jpeg"
 	"image/png"
 
 	"github.com/disintegration/imaging"
 )
 
-// maxImagePixels bounds what one picture adds to a page.
-const maxImagePixels = 1 << 16
+// These bound what one picture adds to a page. One that is larger as a PNG becomes a JPEG.
+const (
+	maxImagePixels = 1 << 17
+	maxPNGBytes    = 32 << 10
+)
 
 // Image is a picture with a caption. A large one is scaled down.
 type Image struct {
@@ -50,5 +54,11 @@ func (p *Page) Gallery(cards ...Card) {
 func (p *Page) embed(img image.Image) template.URL {
 	var encoded bytes.Buffer
 	p.fail(png.Encode(&encoded, img))
-	return template.URL("data:image/png;base64," + base64.StdEncoding.EncodeToString(encoded.Bytes()))
+	kind := "png"
+	if _, exact := img.(*image.Paletted); !exact && encoded.Len() > maxPNGBytes {
+		encoded.Reset()
+		kind = "jpeg"
+		p.fail(jpeg.Encode(&encoded, img, &jpeg.Options{Quality: 85}))
+	}
+	return template.URL("data:image/" + kind + ";base64," + base64.StdEncoding.EncodeToString(encoded.Bytes()))
 }

@@ -6,7 +6,6 @@
 package page
 
 import (
-	"bytes"
 	_ "embed" // for the templates and the style sheet
 	"errors"
 	"fmt"
@@ -108,21 +107,11 @@ func (p *Page) Save(path string) error {
 // CheckPath returns the error with which [Page.Save] would refuse path, so that
 // a command can fail before its work and not after.
 func CheckPath(path string) error {
-	info, err := os.Stat(path)
+	start, err := checkpoints.ReadStart(path, len(signature))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	} else if err != nil || strings.HasPrefix(signature, string(start)) {
 		return err
-	}
-	if info.Mode().IsRegular() {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		start, err := io.ReadAll(io.LimitReader(file, int64(len(signature))))
-		if err := errors.Join(err, file.Close()); err != nil || bytes.HasPrefix([]byte(signature), start) {
-			return err
-		}
 	}
 	return fmt.Errorf("%s exists and is not a page that Quell wrote: give the report another name", path)
 }
