@@ -20,7 +20,13 @@ const (
 	maxBars = 10
 )
 
-func share(value float64) string { return fmt.Sprintf("%.1f%%", 100*value) }
+// share gives a value to a tenth of a per cent, and as 100% only if it is.
+func share(value float64) string {
+	if value > 0.999 && value < 1 {
+		return ">99.9%"
+	}
+	return fmt.Sprintf("%.1f%%", 100*value)
+}
 
 func span(i metrics.Interval) string { return fmt.Sprintf("%.1f–%.1f", 100*i[0], 100*i[1]) }
 

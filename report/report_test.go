@@ -34,8 +34,8 @@ func Example() {
 	//
 	// 4 test images; precision, recall and F1 are macro averages
 	//
-	// noise  accuracy  precision   recall       F1
-	// clean    75.00%     75.00%   83.33%   73.33%
+	// noise  accuracy  95% interval  precision   recall       F1
+	// clean    75.00%  21.9–98.7        75.00%   83.33%   73.33%
 }
 
 func TestWideMatrixGivesWayToItsMistakes(t *testing.T) {

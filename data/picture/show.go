@@ -69,7 +69,7 @@ func Overlay(img image.Image, heat []float32, cols int) image.Image {
 	out, colours := image.NewRGBA(image.Rect(0, 0, f.Width, f.Height)), heatColours()
 	for i, level := range levels {
 		for c, colour := range colours[level] {
-			out.Pix[4*i+c] = uint8((3*colour + 2*int(grey[i])) / 5)
+			out.Pix[4*i+c] = uint8((5*colour + 4*int(grey[i])) / 9)
 		}
 		out.Pix[4*i+3] = 0xff
 	}

@@ -64,7 +64,7 @@ func (s *scale) share(value float64) float64 { return (s.transform(value) - s.lo
 type tick struct{ At, Text string }
 
 // maxTicks is as many labels as fit across a phone.
-const maxTicks = 6
+const maxTicks = 7
 
 func (s *scale) ticks() []tick {
 	var ticks []tick

@@ -44,7 +44,7 @@ func (p *Page) Gallery(cards ...Card) {
 				one.Image = imaging.Resize(one.Image, size.X, size.Y, imaging.Box)
 			}
 			images[j] = map[string]any{"Caption": one.Caption, "Source": p.embed(one.Image)}
-			width = max(width, 7*float64(len(card.Images))*min(max(float64(size.X)/float64(size.Y), 1), 3))
+			width = max(width, 6.5*float64(len(card.Images))*min(max(float64(size.X)/float64(size.Y), 1), 3))
 		}
 		views[i] = map[string]any{"Title": card.Title, "Images": images, "Lines": card.Lines}
 	}

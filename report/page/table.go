@@ -18,6 +18,8 @@ type Table struct {
 	Rows   [][]string
 }
 
+const maxWholeRows = 40
+
 // Table adds a table.
 func (p *Page) Table(t Table) {
 	var words []bool // by column
@@ -44,7 +46,7 @@ func (p *Page) Table(t Table) {
 	for i, row := range t.Rows {
 		rows[i] = cells(row)
 	}
-	p.add("table", map[string]any{"Title": t.Title, "Header": cells(t.Header), "Rows": rows})
+	p.add("table", map[string]any{"Title": t.Title, "Header": cells(t.Header), "Rows": rows, "Long": len(rows) > maxWholeRows})
 }
 
 // numeric reports whether text is blank, or a short text that starts as a number does.
