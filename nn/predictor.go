@@ -69,6 +69,11 @@ func NewPredictor(model *Model, options PredictOptions) (*Predictor, error) {
 // Spec returns the model's input size and classes.
 func (p *Predictor) Spec() Spec { return p.network.spec.clone() }
 
+// Options returns what the predictor works with, its defaults filled in.
+func (p *Predictor) Options() PredictOptions {
+	return PredictOptions{Device: p.network.device, Precision: p.network.precision, Batch: p.batch, Concurrency: cap(p.idle)}
+}
+
 // use lends a runner to work.
 func (p *Predictor) use(work func(*runner) error) error {
 	r, open := <-p.idle

@@ -49,14 +49,14 @@ func (o Inference) open(images int, use func(nn.PredictOptions) error) (err erro
 }
 
 // with calls use with the model on a device, and a batch for up to that many images.
-func (o Inference) with(model *nn.Model, images int, use func(*nn.Predictor, data.Batch, nn.PredictOptions) error) error {
+func (o Inference) with(model *nn.Model, images int, use func(*nn.Predictor, data.Batch) error) error {
 	return o.open(images, func(options nn.PredictOptions) error {
 		predictor, err := nn.NewPredictor(model, options)
 		if err != nil {
 			return err
 		}
 		defer predictor.Close()
-		return use(predictor, data.NewBatch(options.Batch, formatOf(model.Spec())), options)
+		return use(predictor, data.NewBatch(options.Batch, formatOf(model.Spec())))
 	})
 }
 
@@ -144,9 +144,9 @@ func (o Inference) withScorer(ctx context.Context, model *nn.Model, modelPath, r
 	if err != nil {
 		return fmt.Errorf("%s: %w", root, err)
 	}
-	return o.with(model, scored.Len(), func(predictor *nn.Predictor, batch data.Batch, options nn.PredictOptions) error {
+	return o.with(model, scored.Len(), func(predictor *nn.Predictor, batch data.Batch) error {
 		return use(&scorer{
-			spec: spec, predictor: predictor, options: options, set: scored, split: split,
+			spec: spec, predictor: predictor, set: scored, split: split,
 			batch: batch, watched: watchedClass(spec, scored), world: o.World, monitor: monitor,
 		})
 	})

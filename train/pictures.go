@@ -37,7 +37,7 @@ const (
 )
 
 func (s *scorer) pictures(ctx context.Context, model *nn.Model, passes []pass) (p Pictures, err error) {
-	explainer, err := nn.NewExplainer(model, s.options)
+	explainer, err := nn.NewExplainer(model, s.predictor.Options())
 	if err != nil {
 		return p, err
 	}

@@ -33,7 +33,7 @@ func Predict(ctx context.Context, model *nn.Model, paths []string, o Inference) 
 	spec, monitor := model.Spec(), orSilent(o.Monitor)
 	var predictions []Prediction
 	var unreadable []error
-	err = o.with(model, len(paths), func(predictor *nn.Predictor, batch data.Batch, _ nn.PredictOptions) error {
+	err = o.with(model, len(paths), func(predictor *nn.Predictor, batch data.Batch) error {
 		var out nn.Evaluation
 		for some := range slices.Chunk(paths, len(batch.Labels)) {
 			if err := ctx.Err(); err != nil {

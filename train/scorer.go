@@ -18,7 +18,6 @@ import (
 type scorer struct {
 	spec      nn.Spec
 	predictor *nn.Predictor
-	options   nn.PredictOptions // of the predictor
 	set       *data.Set
 	split     Split
 	batch     data.Batch
