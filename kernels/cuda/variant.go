@@ -101,6 +101,8 @@ func lower(op kernels.Op) (variant, error) {
 		return lowerMSE(op), nil
 	case *kernels.CrossEntropy:
 		return only(lowerCrossEntropy(op)), nil
+	case *kernels.AllReduce:
+		return lowerAllReduce(), nil
 	case *kernels.Tally:
 		return only(lowerTally(op)), nil
 	case *kernels.SquaredNorm:
