@@ -1,0 +1,180 @@
+package series
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/quell/quell/data/table"
+)
+
+// Layout is how a table holds its series.
+type Layout string
+
+// The layouts.
+const (
+	// Auto is Channels for a table that looks like a log: it has a time column, or
+	// many rows and few columns. Otherwise it is Rows.
+	Auto Layout = "auto"
+	// Rows has a recording in each row. Numbered runs of columns, such as x1…x100
+	// and y1…y100, are its channels; without any, the numeric columns are one.
+	Rows Layout = "rows"
+	// Columns has a series in each numeric column, described on its own.
+	Columns Layout = "columns"
+	// Channels has a moment in each row and a channel in each numeric column.
+	Channels Layout = "channels"
+)
+
+// Columns with these names are never samples, even if they hold numbers.
+var (
+	labelNames = []string{"label", "class", "target", "activity", "category"}
+	idNames    = []string{"id", "series", "series_id", "recording", "subject"}
+	timeNames  = []string{"time", "timestamp", "date", "datetime", "t"}
+)
+
+// shortRun is the fewest numbered columns that are surely a series.
+const shortRun = 8
+
+// channel is the columns of one channel: one, except in the layout Rows.
+type channel struct {
+	name    string
+	columns []int
+}
+
+// plan is the part that each column of a table plays.
+type plan struct {
+	layout   Layout
+	channels []channel
+	carried  []int // copied to the output
+	by       []int // carried columns that tell recordings apart
+	times    []int // carried columns of which a window takes its first value
+}
+
+// named returns the columns that have one of the names.
+func named(t *table.Table, names []string) (columns []int) {
+	for column, own := range t.Names {
+		if slices.ContainsFunc(names, func(name string) bool { return table.SameName(name, own) }) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+func newPlan(t *table.Table, o Options) (*plan, error) {
+	keep, err := t.Columns(o.Keep...)
+	if err != nil {
+		return nil, err
+	}
+	ignore, err := t.Columns(o.Ignore...)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{layout: o.Layout, times: named(t, timeNames)}
+	if p.by, err = t.Columns(o.By...); err != nil {
+		return nil, err
+	}
+	ignored := func(column int) bool { return slices.Contains(ignore, column) }
+	if len(p.by) == 0 {
+		p.by = slices.DeleteFunc(named(t, idNames), ignored)
+	}
+	keep = slices.Concat(keep, p.by, p.times, named(t, labelNames), named(t, idNames))
+
+	var candidates, numeric []int
+	for column, isNumeric := range t.Numeric() {
+		if !ignored(column) && !slices.Contains(keep, column) {
+			candidates = append(candidates, column)
+			if isNumeric {
+				numeric = append(numeric, column)
+			}
+		}
+	}
+	runs := numberedRuns(t, candidates, numeric)
+	long := slices.ContainsFunc(runs, func(c channel) bool { return len(c.columns) >= shortRun })
+	if p.layout == Auto {
+		p.layout = Rows
+		timed := slices.ContainsFunc(runs, func(c channel) bool { return slices.Contains(timeNames, strings.ToLower(c.name)) })
+		tall := len(numeric) < shortRun && t.Rows() >= 4*shortRun || len(numeric) == 1
+		logged := len(p.times) > 0 && (!long || t.Rows() > 8*len(numeric))
+		if len(o.By) > 0 || !timed && (logged || tall) {
+			p.layout = Channels
+		}
+	}
+
+	inRuns := 0
+	for _, run := range runs {
+		inRuns += len(run.columns)
+	}
+	switch {
+	case len(numeric) == 0:
+		return nil, fmt.Errorf("%s has no column of samples among %s: a series needs columns of numbers", t.Path, table.List(t.Names))
+	case p.layout != Channels && len(o.By) > 0:
+		return nil, fmt.Errorf("rows are grouped only in the layout %s, and this is %s", Channels, p.layout)
+	case p.layout != Rows:
+		for _, column := range numeric {
+			p.channels = append(p.channels, channel{t.Names[column], []int{column}})
+		}
+	case 2*inRuns > len(numeric):
+		p.channels = runs
+	default:
+		p.channels = []channel{{columns: numeric}}
+	}
+
+	used := make([]bool, len(t.Names))
+	for _, c := range p.channels {
+		for _, column := range c.columns {
+			used[column] = true
+		}
+	}
+	for column := range t.Names {
+		if !used[column] && !ignored(column) {
+			p.carried = append(p.carried, column)
+		}
+	}
+	return p, nil
+}
+
+// numberedRuns groups the candidates whose names differ only in a final number.
+// A run may hold columns that are not numeric, such as those that only the
+// longest series reaches, so that a bad cell in them is named and not passed over.
+func numberedRuns(t *table.Table, candidates, numeric []int) (runs []channel) {
+	index := map[string]int{}
+	for _, column := range candidates {
+		name := t.Names[column]
+		stem := strings.TrimRight(name, "0123456789")
+		if stem == name {
+			continue
+		}
+		// Names that are numbers, such as 0.5 or 2024-01-31, all belong together.
+		if strings.Trim(stem, "0123456789.,:/+- ") == "" {
+			stem = ""
+		}
+		if _, seen := index[stem]; !seen {
+			index[stem] = len(runs)
+			runs = append(runs, channel{name: strings.TrimRight(stem, "_-. ")})
+		}
+		run := &runs[index[stem]]
+		run.columns = append(run.columns, column)
+	}
+	runs = slices.DeleteFunc(runs, func(c channel) bool {
+		_, isNumeric := slices.BinarySearch(numeric, c.columns[0])
+		return len(c.columns) < MinSamples || !isNumeric
+	})
+	// Beside a series, a few columns such as fault1 and fault2 are something else.
+	if slices.ContainsFunc(runs, func(c channel) bool { return len(c.columns) >= shortRun }) {
+		runs = slices.DeleteFunc(runs, func(c channel) bool { return len(c.columns) < shortRun })
+	}
+	return runs
+}
+
+// note tells the user how the table was read.
+func (p *plan) note(t *table.Table, recordings int) string {
+	var parts []string
+	for _, c := range p.channels {
+		part := t.Names[c.columns[0]]
+		if len(c.columns) > 1 {
+			part += " to " + t.Names[c.columns[len(c.columns)-1]]
+		}
+		parts = append(parts, part)
+	}
+	return fmt.Sprintf("layout %s: %d series, with samples in %s", p.layout, recordings, table.List(parts))
+}
