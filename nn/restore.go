@@ -28,16 +28,18 @@ const (
 	tileValues  = 8 << 20
 	minTileSide = 5 * halo
 	maxTileSide = 1024
+	maxPrograms = 16
 )
 
 // Restorer runs a model's denoiser on images of any size. It works on
 // overlapping tiles, so its memory on the device is bounded, and the result is
-// that of one pass over the whole. Any number of goroutines may call it; they
-// take turns.
+// that of one pass over the whole. An image larger than the model's input also
+// has its broad shading corrected from passes at that size. Any number of
+// goroutines may call it; they take turns.
 type Restorer struct {
 	predictor *Predictor
-	side      int      // of the largest tile
-	program   *program // for the size of the last tile
+	side      int                      // of the largest tile
+	programs  map[image.Point]*program // by the size of a tile
 }
 
 // NewRestorer copies model to a device. The options' Batch and Concurrency are not used.
@@ -50,7 +52,7 @@ func NewRestorer(model *Model, options PredictOptions) (*Restorer, error) {
 		return nil, err
 	}
 	side := int(math.Sqrt(tileValues / float64(max(model.spec.Architecture.Width, 1))))
-	return &Restorer{predictor: predictor, side: kernels.RoundUp(min(max(side, minTileSide), maxTileSide), tileUnit)}, nil
+	return &Restorer{predictor: predictor, programs: map[image.Point]*program{}, side: kernels.RoundUp(min(max(side, minTileSide), maxTileSide), tileUnit)}, nil
 }
 
 // Restore returns the restoration of an image in format f, in that format. A
@@ -59,20 +61,28 @@ func (d *Restorer) Restore(ctx context.Context, pixels []uint8, f picture.Format
 	if min(f.Width, f.Height) < 1 || f.Channels != 1 && f.Channels != 3 || len(pixels) != f.Len() {
 		return nil, fmt.Errorf("%d bytes are not a grey or RGB image of %dx%d pixels and %d channels", len(pixels), f.Width, f.Height, f.Channels)
 	}
+	small := picture.Format{Width: d.predictor.network.spec.Width, Height: d.predictor.network.spec.Height, Channels: f.Channels}
+	restored, err := d.tiled(ctx, pixels, f)
+	if err != nil || f.Width <= small.Width && f.Height <= small.Height {
+		return restored, err
+	}
+	return restored, reshade(restored, pixels, f, small, func(sampled []uint8) ([]uint8, error) { return d.tiled(ctx, sampled, small) })
+}
+
+// tiled runs the network on an image's own pixels.
+func (d *Restorer) tiled(ctx context.Context, pixels []uint8, f picture.Format) ([]uint8, error) {
 	spec, restored := d.predictor.network.spec, make([]uint8, len(pixels))
 	across, down := d.divide(f.Width, spec.Width), d.divide(f.Height, spec.Height)
-	err := d.predictor.use(func(r *runner) error {
-		if err := d.compile(r, image.Pt(across[0].length, down[0].length)); err != nil {
+	return restored, d.predictor.use(func(r *runner) error {
+		p, err := d.programFor(image.Pt(across[0].length, down[0].length))
+		if err != nil {
 			return err
 		}
-		t := tile{Format: f, depth: spec.Channels, pixels: make([]uint8, d.program.images.Len())}
+		t := tile{Format: f, program: p, depth: spec.Channels, pixels: make([]uint8, p.images.Len())}
 		for _, t.down = range down {
 			for _, t.across = range across {
 				for t.channel = 0; t.channel < f.Channels; t.channel += t.depth {
-					if err := ctx.Err(); err != nil {
-						return err
-					}
-					if err := d.restoreTile(r, &t, restored, pixels); err != nil {
+					if err := cmp.Or(ctx.Err(), t.restore(r, restored, pixels)); err != nil {
 						return err
 					}
 				}
@@ -80,23 +90,25 @@ func (d *Restorer) Restore(ctx context.Context, pixels []uint8, f picture.Format
 		}
 		return nil
 	})
-	return restored, err
 }
 
-func (d *Restorer) compile(r *runner, size image.Point) error {
-	if d.program != nil && size == image.Pt(d.program.images.W, d.program.images.H) {
-		return nil
+func (d *Restorer) programFor(size image.Point) (*program, error) {
+	if p := d.programs[size]; p != nil {
+		return p, nil
 	}
-	r.workspace.Close()
-	sized := *r.network
+	sized := *d.predictor.network
 	sized.spec.Width, sized.spec.Height = size.X, size.Y
 	c, err := sized.newCompiler(1)
 	if err != nil {
-		return fmt.Errorf("the model cannot take %dx%d images (%w): use --scale model", size.X, size.Y, err)
+		trained := d.predictor.network.spec
+		return nil, fmt.Errorf("the model cannot take images of another size (%w): resize them to %dx%d", err, trained.Width, trained.Height)
+	}
+	if len(d.programs) == maxPrograms {
+		clear(d.programs)
 	}
 	c.augment(1)
-	d.program, err = c.finish(gorgonia.Nodes{c.graph.Restored}, []*kernels.Tensor{&c.restored})
-	return err
+	d.programs[size], err = c.finish(gorgonia.Nodes{c.graph.Restored}, []*kernels.Tensor{&c.restored})
+	return d.programs[size], err
 }
 
 // stretch is a tile's extent along one axis, and the part of that which is kept.
@@ -126,6 +138,7 @@ func (d *Restorer) divide(pixels, trained int) []stretch {
 // tile is a part of an image in some format, as the network takes it.
 type tile struct {
 	picture.Format
+	program        *program
 	across, down   stretch
 	channel, depth int // the image's first channel in the tile, and the network's channels
 	pixels         []uint8
@@ -138,7 +151,7 @@ func mirror(i, n int) int {
 	return min(i, 2*n-1-i)
 }
 
-func (d *Restorer) restoreTile(r *runner, t *tile, dst, src []uint8) error {
+func (t *tile) restore(r *runner, dst, src []uint8) error {
 	line := t.across.length * t.depth
 	sources := make([]int, line) // for each value of a tile's row, its place in the image's
 	for i := range sources {
@@ -150,13 +163,13 @@ func (d *Restorer) restoreTile(r *runner, t *tile, dst, src []uint8) error {
 			to[i] = from[source]
 		}
 	}
-	r.stage(d.program)
-	r.putImages(d.program, Batch{Images: t.pixels})
-	if err := r.run(d.program); err != nil {
+	r.stage(t.program)
+	r.putImages(t.program, Batch{Images: t.pixels})
+	if err := r.run(t.program); err != nil {
 		return err
 	}
 	t.restored = t.restored[:0]
-	if err := r.appendPixels(&t.restored, d.program.restored, 1); err != nil {
+	if err := r.appendPixels(&t.restored, t.program.restored, 1); err != nil {
 		return err
 	}
 

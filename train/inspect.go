@@ -12,26 +12,13 @@ import (
 	"github.com/quell/quell/nn"
 )
 
-// Scale is the size at which [Denoise] shows an image to the model.
-type Scale string
-
-// The scales. The empty one means FullScale.
-const (
-	FullScale  Scale = "full"  // the image's own pixels, so that no detail is lost
-	ModelScale Scale = "model" // resized as in training, and back again afterwards
-)
-
 // Denoise restores image files, and those within folders, to PNG files of the
-// same size under out. Unreadable files are treated as by [Predict].
-func Denoise(ctx context.Context, model *nn.Model, paths []string, out string, scale Scale, o Inference) (written []Written, err error) {
-	if scale != "" && scale != FullScale && scale != ModelScale {
-		return nil, fmt.Errorf("--scale is %q and must be %s or %s", scale, FullScale, ModelScale)
-	}
+// same size under out; see [nn.Restorer]. Unreadable files are treated as by [Predict].
+func Denoise(ctx context.Context, model *nn.Model, paths []string, out string, o Inference) (written []Written, err error) {
 	files, err := planOutputs("denoise", paths, out)
 	if err != nil {
 		return nil, err
 	}
-	spec := model.Spec()
 	err = o.open(1, func(options nn.PredictOptions) error {
 		restorer, err := nn.NewRestorer(model, options)
 		if err != nil {
@@ -40,20 +27,9 @@ func Denoise(ctx context.Context, model *nn.Model, paths []string, out string, s
 		defer restorer.Close()
 		written, err = convert(ctx, files, orSilent(o.Monitor), func(file Written, img image.Image) (Written, image.Image, error) {
 			pixels, f := picture.Pixels(img)
-			seen := f
-			if scale == ModelScale {
-				seen.Width, seen.Height = spec.Width, spec.Height
-				pixels = make([]uint8, seen.Len())
-				picture.Fit(pixels, img, seen)
-			}
-			restored, err := restorer.Restore(ctx, pixels, seen)
+			restored, err := restorer.Restore(ctx, pixels, f)
 			if err != nil {
 				return file, nil, err
-			}
-			if seen != f {
-				small := picture.Image(restored, seen)
-				restored = make([]uint8, f.Len())
-				picture.Fit(restored, small, f)
 			}
 			return file, picture.Image(restored, f), nil
 		})

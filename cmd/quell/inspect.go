@@ -73,10 +73,7 @@ type imageFlags struct {
 	Device string   `placeholder:"auto|cpu|cuda[:N]" help:"Where to run (default: auto)."`
 }
 
-type denoiseCommand struct {
-	imageFlags
-	Scale train.Scale `placeholder:"full|model" help:"Restore each image's own pixels, or the image resized as in training (default: full)."`
-}
+type denoiseCommand struct{ imageFlags }
 
 func (*denoiseCommand) Help() string {
 	return "Example:\n\n  quell denoise run photos --out restored"
@@ -87,7 +84,7 @@ func (c *denoiseCommand) Run(ctx context.Context, out *output) error {
 	if err != nil {
 		return err
 	}
-	written, err := train.Denoise(ctx, model, c.Paths, c.Out, c.Scale, c.on(c.Device, out))
+	written, err := train.Denoise(ctx, model, c.Paths, c.Out, c.on(c.Device, out))
 	return showSome(out, written, err, report.Denoised)
 }
 
