@@ -84,6 +84,9 @@ func (n *network) compile(m mode, batch int) (*program, error) {
 		return nil, err
 	}
 	c.Plan = c.Compile(n.spare())
+	if c.Training {
+		c.Calls = n.options.Share.among(c.Calls, batch, n.layout.whole(n.gradientPart()))
+	}
 	return c.program, nil
 }
 

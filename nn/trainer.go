@@ -25,6 +25,8 @@ type TrainOptions struct {
 	MSEWeight float32
 	// NoDropout turns dropout layers off.
 	NoDropout bool
+	// Share, if it has Ranks, makes each batch a part of a larger one.
+	Share Share
 }
 
 // Trainer trains a model on a device. It is for one goroutine at a time.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/quell/quell/data"
 	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/collective"
 	"github.com/quell/quell/nn"
 )
 
@@ -29,6 +30,8 @@ type BenchOptions struct {
 	Inference bool    // the forward pass alone, with its results read back
 	Profile   bool    // also time each op
 	Monitor   Monitor // optional
+	// World shares the batch among its ranks, as a run does. The times and the memory are this rank's.
+	World *collective.World
 }
 
 // Benchmark is the speed of one step.
@@ -43,11 +46,13 @@ type Benchmark struct {
 	PeakBytes int `json:"peak_bytes"`
 
 	Preset     string    `json:"preset"`
+	Denoiser   bool      `json:"denoiser"`
 	Size       Size      `json:"size"`
 	Width      int       `json:"width"`
 	Norm       string    `json:"norm"`
 	Parameters int       `json:"parameters"`
 	Batch      int       `json:"batch"`
+	Ranks      int       `json:"ranks"`
 	Steps      int       `json:"steps"`
 	Inference  bool      `json:"inference"`
 	Precision  Precision `json:"precision"`
@@ -84,6 +89,9 @@ func Bench(ctx context.Context, c Config, o BenchOptions) (b Benchmark, err erro
 	if o.Steps < 1 || o.Steps > MaxBenchSteps {
 		return b, fmt.Errorf("--steps is %d and must be from 1 to %d", o.Steps, MaxBenchSteps)
 	}
+	if o.Inference && o.World.Size() > 1 {
+		return b, errors.New("--inference has nothing to share among ranks: time it in one process")
+	}
 	if err := c.Validate(); err != nil {
 		return b, err
 	}
@@ -91,32 +99,33 @@ func Bench(ctx context.Context, c Config, o BenchOptions) (b Benchmark, err erro
 	if err != nil {
 		return b, err
 	}
-	device, err := OpenDevice(c.Device, o.Monitor)
+	device, err := openDeviceFor(o.World, c.Device, o.Monitor)
 	if err != nil {
 		return b, err
 	}
-	defer func() { err = errors.Join(err, device.Close()) }()
+	defer func() { err = errors.Join(o.World.Settle(err), device.Close()) }()
 	info, spec := device.Info(), model.Spec()
 	dtype, err := c.Precision.On(info, !o.Inference)
 	if err != nil {
 		return b, err
 	}
-	newWorkload := trainingWorkload
+	var work workload
 	if o.Inference {
-		newWorkload = inferenceWorkload
+		work, err = inferenceWorkload(device, model, c, dtype)
+	} else {
+		work, err = trainingWorkload(device, model, c, dtype, o)
 	}
-	work, err := newWorkload(device, model, c, dtype)
 	if err != nil {
 		return b, err
 	}
-	defer func() { err = errors.Join(err, work.finish()) }()
+	defer func() { err = errors.Join(o.World.Settle(err), work.finish()) }()
 
 	b = Benchmark{
-		Preset: c.Preset, Size: Size{spec.Width, spec.Height}, Width: c.Width, Norm: c.Norm, Parameters: model.Parameters(),
-		Batch: c.Batch, Steps: o.Steps, Inference: o.Inference, Precision: Precision(dtype.String()),
+		Preset: c.Preset, Denoiser: spec.Architecture.Denoiser, Size: Size{spec.Width, spec.Height}, Width: c.Width, Norm: c.Norm, Parameters: model.Parameters(),
+		Batch: c.Batch, Ranks: o.World.Size(), Steps: o.Steps, Inference: o.Inference, Precision: Precision(dtype.String()),
 		Device: info.ID, DeviceName: info.Name, ISA: info.ISA,
 	}
-	if err := b.measure(ctx, device, work); err != nil || !o.Profile {
+	if err := b.measure(ctx, o.World, device, work); err != nil || !o.Profile {
 		return b, err
 	}
 	err = b.profile(device, dtype, work)
@@ -146,11 +155,12 @@ func randomBatch(c Config, spec nn.Spec) nn.Batch {
 	return inputs(batch)
 }
 
-func trainingWorkload(device kernels.Device, model *nn.Model, c Config, dtype kernels.DType) (workload, error) {
-	trainer, err := nn.NewTrainer(device, model, c.trainOptions(dtype))
+func trainingWorkload(device kernels.Device, model *nn.Model, c Config, dtype kernels.DType, o BenchOptions) (workload, error) {
+	trainer, own, err := c.newTrainer(o.World, device, model, dtype, orSilent(o.Monitor))
 	if err != nil {
 		return workload{}, err
 	}
+	c.Batch = own.count
 	batch, index := randomBatch(c, model.Spec()), -1
 	next := func() kernels.Step {
 		index++
@@ -180,12 +190,16 @@ func inferenceWorkload(device kernels.Device, model *nn.Model, c Config, dtype k
 	}, nil
 }
 
-func (b *Benchmark) measure(ctx context.Context, device kernels.Device, work workload) error {
+func (b *Benchmark) measure(ctx context.Context, world *collective.World, device kernels.Device, work workload) error {
 	// timed returns the mean of some steps that are waited for only at the end.
 	timed := func(steps int) (float64, error) {
 		start := time.Now()
 		for range steps {
-			if err := errors.Join(ctx.Err(), work.step()); err != nil {
+			// Ranks meet before each step of a run too.
+			if err := world.Settle(ctx.Err()); err != nil {
+				return 0, err
+			}
+			if err := work.step(); err != nil {
 				return 0, err
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/collective"
 	"github.com/quell/quell/kernels/devices"
 )
 
@@ -39,8 +40,13 @@ func (p Precision) On(device kernels.Info, training bool) (kernels.DType, error)
 // OpenDevice opens auto (or ""), cpu or cuda[:N], and tells monitor which
 // device that is and why.
 func OpenDevice(spec string, monitor Monitor) (kernels.Device, error) {
+	return openDeviceFor(nil, spec, monitor)
+}
+
+// openDeviceFor is [OpenDevice] for a rank of world.
+func openDeviceFor(world *collective.World, spec string, monitor Monitor) (kernels.Device, error) {
 	monitor = orSilent(monitor)
-	device, reason, err := devices.Open(cmp.Or(spec, "auto"), monitor.Note)
+	device, reason, err := devices.OpenFor(world, cmp.Or(spec, "auto"), monitor.Note)
 	if err != nil {
 		return nil, err
 	}

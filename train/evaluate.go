@@ -36,7 +36,7 @@ func (o Inference) open(images int, use func(nn.PredictOptions) error) (err erro
 	if o.Batch == 0 {
 		o.Batch = DefaultInferenceBatch
 	}
-	device, err := OpenDevice(o.Device, o.Monitor)
+	device, err := openDeviceFor(o.World, o.Device, o.Monitor)
 	if err != nil {
 		return err
 	}

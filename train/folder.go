@@ -57,20 +57,29 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// lock claims the folder until unlock is called or the process ends.
-func (f folder) lock() (unlock func() error, err error) {
-	if err := os.MkdirAll(f.store().Dir, 0o777); err != nil {
+// LockFile is the file by which [Lock] claims a folder.
+const LockFile = ".lock"
+
+// Lock makes a folder if need be, and claims it until unlock is called or the process ends.
+func Lock(dir string) (unlock func() error, err error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, fmt.Errorf("the run folder cannot be made: %w", err)
 	}
-	lock := flock.New(f.path(".lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+	lock := flock.New(filepath.Join(dir, LockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
 	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("the run folder cannot be locked: %w", err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("%s is in use by another process: wait for that to end, or stop it", f)
+		return nil, fmt.Errorf("%s is in use by another process: wait for that to end, or stop it", dir)
 	}
 	return lock.Unlock, nil
+}
+
+// CheckOutside refuses a folder for output that would become a class of the data set at root.
+func CheckOutside(dir, root string, set *data.Training) error {
+	_, err := folder(dir).source(root, set)
+	return err
 }
 
 // source describes where the data set at root lies.

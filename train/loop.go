@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/quell/quell/data"
+	"github.com/quell/quell/kernels/collective"
 	"github.com/quell/quell/nn"
 )
 
@@ -17,8 +18,11 @@ const pollEvery = 250 * time.Millisecond
 // run trains until there is a reason to stop, and leaves every file up to date.
 func (s *session) run(ctx context.Context) (Result, error) {
 	// Rows that a killed session wrote after its last checkpoint will come again.
-	s.saver.queue(files{history: append([]Epoch{}, s.History...)})
+	s.save(files{history: append([]Epoch{}, s.History...)})
 	stop, err := s.loop(ctx)
+	if err == nil {
+		_, err = s.collectLosses()
+	}
 	if err == nil {
 		err = s.checkpoint()
 	}
@@ -38,32 +42,52 @@ func (s *session) run(ctx context.Context) (Result, error) {
 	return Result{Stop: stop, Dir: string(s.folder), Run: s.Run}, nil
 }
 
+// save queues files, if this is the rank that writes them.
+func (s *session) save(contents files) {
+	if s.world.Leads() {
+		s.saver.queue(contents)
+	}
+}
+
+// What a rank may call for before a step. Clocks and signals differ from rank to
+// rank, so they meet, and all do what any has called for.
+const (
+	stepLimit uint64 = 1 << iota
+	interruption
+	timeLimit
+	polling
+)
+
 func (s *session) loop(ctx context.Context) (Stop, error) {
 	now := time.Now()
 	meter := meter{began: now, from: s.Position}
 	polled, saved := now, now
 	for {
 		if s.rowDue() {
-			if err := s.endEpoch(ctx, meter); ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			if err := s.endEpoch(ctx, meter); errors.Is(err, errInterrupted) {
 				return Interrupted, nil // the row is still due when the run resumes
 			} else if err != nil {
 				return "", err
 			}
 		}
-		now = time.Now()
-		if stop := s.reasonToStop(ctx, now); stop != "" {
-			return stop, nil
+		if s.Finished() {
+			return Finished, nil
 		}
-		if now.Sub(polled) >= min(pollEvery, s.options.CheckpointEvery.Duration) {
-			if err := s.poll(meter); err != nil {
-				return "", err
-			}
-			backlog, err := s.saver.status()
-			if err == nil && !backlog && now.Sub(saved) >= s.options.CheckpointEvery.Duration {
-				err = s.checkpoint()
-				saved = time.Now()
-			}
-			if err != nil {
+		// The batch comes before the meeting, which is where the others hear of a failure.
+		if err := s.fill(); err != nil {
+			return "", err
+		}
+		switch due, err := s.world.Any(s.calls(ctx, polled)); {
+		case err != nil:
+			return "", err
+		case due&stepLimit != 0:
+			return StepLimit, nil
+		case due&interruption != 0:
+			return Interrupted, nil
+		case due&timeLimit != 0:
+			return TimeLimit, nil
+		case due&polling != 0:
+			if err := s.poll(meter, &saved); err != nil {
 				return "", err
 			}
 			polled = time.Now()
@@ -74,12 +98,32 @@ func (s *session) loop(ctx context.Context) (Stop, error) {
 	}
 }
 
-// step queues one optimizer step. It neither allocates nor waits for a result.
-func (s *session) step() error {
-	if err := s.loader.Fill(s.batch, s.Position); err != nil {
-		return err
+// calls returns what this rank calls for now.
+func (s *session) calls(ctx context.Context, polled time.Time) (due uint64) {
+	o, now := s.options, time.Now()
+	if o.MaxSteps > 0 && s.Step >= o.MaxSteps {
+		due |= stepLimit
 	}
-	if err := s.trainer.Step(inputs(s.batch), s.numbersFor(s.Step)); err != nil {
+	if ctx.Err() != nil {
+		due |= interruption
+	}
+	if o.MaxTime.Duration > 0 && now.Sub(s.began) >= o.MaxTime.Duration {
+		due |= timeLimit
+	}
+	if now.Sub(polled) >= min(pollEvery, o.CheckpointEvery.Duration) {
+		due |= polling
+	}
+	return due
+}
+
+// fill loads this rank's part of the next batch.
+func (s *session) fill() error { return s.loader.Fill(s.batch, s.Position+int64(s.part.first)) }
+
+// step queues one optimizer step on the batch. It neither allocates nor waits for a result.
+func (s *session) step() error {
+	numbers := s.numbersFor(s.Step)
+	numbers.FirstSample = uint32(s.part.first)
+	if err := s.trainer.Step(inputs(s.batch), numbers); err != nil {
 		return err
 	}
 	s.Step++
@@ -91,30 +135,22 @@ func inputs(b data.Batch) nn.Batch {
 	return nn.Batch{Images: b.Images, Clean: b.Clean, Samples: b.Samples, Labels: b.Labels}
 }
 
-func (s *session) reasonToStop(ctx context.Context, now time.Time) Stop {
-	switch o := s.options; {
-	case s.Finished():
-		return Finished
-	case o.MaxSteps > 0 && s.Step >= o.MaxSteps:
-		return StepLimit
-	case ctx.Err() != nil:
-		return Interrupted
-	case o.MaxTime.Duration > 0 && now.Sub(s.began) >= o.MaxTime.Duration:
-		return TimeLimit
-	}
-	return ""
-}
-
-// collectLosses adds the losses since the last call to Sums, and returns them.
-func (s *session) collectLosses() (nn.Losses, error) {
-	recent, err := s.trainer.Losses()
+// collectLosses adds all ranks' losses since the last call to Sums, and returns them.
+func (s *session) collectLosses() (recent nn.Losses, err error) {
+	own, err := s.trainer.Losses()
 	if err != nil {
 		return recent, err
 	}
-	s.Sums.Samples += recent.Samples
-	s.Sums.CrossEntropy += recent.CrossEntropy
-	s.Sums.MSE += recent.MSE
-	return recent, nil
+	parts, err := collective.Gather(s.world, own)
+	for _, part := range parts {
+		recent = plus(recent, part)
+	}
+	s.Sums = plus(s.Sums, recent)
+	return recent, err
+}
+
+func plus(a, b nn.Losses) nn.Losses {
+	return nn.Losses{Samples: a.Samples + b.Samples, CrossEntropy: a.CrossEntropy + b.CrossEntropy, MSE: a.MSE + b.MSE}
 }
 
 // meanLoss returns the quantity that training lowers.
@@ -122,16 +158,28 @@ func (c Config) meanLoss(sums nn.Losses) float64 {
 	return (sums.CrossEntropy + c.MSEWeight*sums.MSE) / float64(max(sums.Samples, 1))
 }
 
-func (s *session) poll(m meter) error {
+// poll reports progress, and takes a checkpoint if the last, at *saved, is old enough.
+func (s *session) poll(m meter, saved *time.Time) error {
 	recent, err := s.collectLosses()
-	if err == nil && recent.Samples > 0 {
+	if err != nil {
+		return err
+	}
+	if recent.Samples > 0 {
 		s.monitor.Progress(m.read(&s.Run, s.Config.meanLoss(recent)))
 	}
-	return err
+	backlog, err := s.saver.status()
+	if err == nil && !backlog && time.Since(*saved) >= s.options.CheckpointEvery.Duration {
+		err = s.checkpoint()
+		*saved = time.Now()
+	}
+	return s.world.Settle(err)
 }
 
-// checkpoint queues a checkpoint, and the model file that goes with it.
+// checkpoint has the leader queue a checkpoint, and the model file that goes with it.
 func (s *session) checkpoint() error {
+	if !s.world.Leads() {
+		return nil
+	}
 	now, err := s.snapshot()
 	if err != nil {
 		return err
@@ -160,17 +208,20 @@ func (s *session) endEpoch(ctx context.Context, m meter) error {
 	}
 	var contents files
 	if validation != nil && (s.Best == nil || validation.beats(s.Best.Validation)) {
+		s.Best = &row
+	}
+	if s.Best == &row && s.world.Leads() {
 		if contents.model, err = s.trainer.Snapshot(false); err != nil {
 			return err
 		}
 		if contents.model, err = s.Config.decide(contents.model, validation); err != nil {
 			return err
 		}
-		s.Best, s.best, s.published = &row, contents.model, contents.model
+		s.best, s.published = contents.model, contents.model
 	}
 	s.Epoch, s.Sums, s.History = row.Epoch, nn.Losses{}, append(s.History, row)
 	contents.history = s.History
-	s.saver.queue(contents)
+	s.save(contents)
 	s.monitor.Epoch(row, m.read(&s.Run, loss))
 	return nil
 }

@@ -33,7 +33,13 @@ func Resume(ctx context.Context, dir string, changes Changes, o Options) (Result
 // starts the run, goes on with it or does nothing, as fits. Where c differs from
 // the time before, it may do so only in what [Changes] allows.
 func StartOrResume(ctx context.Context, root, dir string, c Config, o Options) (Result, error) {
-	if !folder(dir).occupied() {
+	var occupied uint64
+	if folder(dir).occupied() {
+		occupied = 1
+	}
+	if occupied, err := o.World.Any(occupied); err != nil {
+		return Result{}, err
+	} else if occupied == 0 {
 		return Start(ctx, root, dir, c, o)
 	}
 	return resume(ctx, dir, o, func(s *state) (Changes, error) {
@@ -61,18 +67,21 @@ func ifChanged[T comparable](before, now T) (changed T) {
 
 func resume(ctx context.Context, dir string, o Options, decide func(*state) (Changes, error)) (result Result, err error) {
 	s := newSession(dir, o)
-	defer func() { err = errors.Join(err, s.close()) }()
-	if err := o.check(); err != nil {
+	defer func() { err = s.close(err) }()
+	if err := s.check(); err != nil {
 		return Result{}, err
 	}
 	if !s.folder.occupied() {
 		return Result{}, fmt.Errorf("%s holds no run: give the folder that `quell train --out` made", dir)
 	}
-	if err := s.lock(); err != nil {
+	if err := s.onLeader(s.lock); err != nil {
 		return Result{}, err
 	}
 	saved, err := s.folder.load(s.monitor)
 	if err != nil {
+		return Result{}, err
+	}
+	if err := s.world.Same("checkpoint, on a file system that they share", fmt.Sprint("step ", saved.Step)); err != nil {
 		return Result{}, err
 	}
 	s.state, s.best = saved.state, saved.best
@@ -85,7 +94,7 @@ func resume(ctx context.Context, dir string, o Options, decide func(*state) (Cha
 	}
 	if saved.Finished() && s.Finished() {
 		s.monitor.Note(fmt.Sprintf("the run has already finished its %d epochs; a larger --epochs extends it", s.Epoch))
-		if !exists(s.folder.path(ModelFile)) {
+		if s.world.Leads() && !exists(s.folder.path(ModelFile)) {
 			err = s.folder.write(files{model: saved.model()})
 		}
 		return Result{Stop: Finished, Dir: dir, Run: saved.Run}, err
@@ -95,7 +104,7 @@ func resume(ctx context.Context, dir string, o Options, decide func(*state) (Cha
 		return Result{}, err
 	}
 	s.monitor.Note(fmt.Sprintf("resuming at step %d", s.Step))
-	if len(s.Changes) > len(saved.Changes) || s.Asked != saved.Asked {
+	if s.world.Leads() && (len(s.Changes) > len(saved.Changes) || s.Asked != saved.Asked) {
 		if err := s.saveOpening(); err != nil {
 			return Result{}, err
 		}
@@ -134,7 +143,7 @@ func (s *session) keepISA(isa string) error {
 	if info := s.device.Info(); info.ID != "cpu" || info.ISA == isa || os.Getenv("QUELL_ISA") != "" || !slices.Contains(cpu.ISAs(), isa) {
 		return nil
 	}
-	device, err := cpu.New(cpu.Options{ISA: isa})
+	device, err := cpu.New(cpu.Options{ISA: isa, Threads: s.world.Threads()})
 	if err != nil {
 		return err
 	}
@@ -185,5 +194,6 @@ func (s *session) reopen(ctx context.Context, saved *snapshot, changes Changes) 
 	s.record("data", saved.Data.Path, s.Data.Path)
 	s.record("precision", saved.Precision, s.Precision)
 	s.record("isa", saved.ISA, s.ISA)
+	s.record("ranks", max(saved.Ranks, 1), s.Ranks)
 	return nil
 }

@@ -3,11 +3,13 @@ package train
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/quell/quell/data"
 	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/collective"
 	"github.com/quell/quell/metrics"
 	"github.com/quell/quell/nn"
 )
@@ -15,9 +17,83 @@ import (
 // errNotFinite reports a model whose outputs mean nothing.
 var errNotFinite = errors.New("the model's outputs are not finite: use one from before its training diverged")
 
-// evaluator is a trainer or a predictor.
-type evaluator interface {
-	Evaluate(nn.Batch, *nn.Evaluation) error
+// errInterrupted reports an exam that some rank gave up, because its context had ended.
+var errInterrupted = fmt.Errorf("scoring: %w", context.Canceled)
+
+// exam is a model with the images that it is to answer.
+type exam struct {
+	model interface { // a trainer or a predictor
+		Evaluate(nn.Batch, *nn.Evaluation) error
+	}
+	set        *data.Set
+	batch      data.Batch
+	std        []float64 // the model's, if the batch has clean partners
+	keepLogits bool
+	progress   func(done int) // optional
+}
+
+// answer is what a model made of one image.
+type answer struct {
+	Predicted         int
+	CrossEntropy, MSE float64
+	Logits            []float32 // if they are kept
+}
+
+// answers runs count images from first on through the model, as treat says. It
+// returns fewer if ctx ends.
+func (e exam) answers(ctx context.Context, first, count int, treat func(int) kernels.Sample) ([]answer, error) {
+	set, batch := e.set, e.batch
+	out, answers := nn.Evaluation{Restore: batch.Clean != nil}, make([]answer, 0, count)
+	classes, each := len(set.Classes), set.Format.Len()
+	for len(answers) < count && ctx.Err() == nil {
+		n, err := set.Fill(batch, first+len(answers), treat)
+		if err != nil {
+			return nil, err
+		}
+		if err := e.model.Evaluate(inputs(batch), &out); err != nil {
+			return nil, err
+		}
+		for i, label := range batch.Labels[:min(n, count-len(answers))] {
+			logits := out.Logits[i*classes:][:classes]
+			a := answer{Predicted: largest(logits), CrossEntropy: crossEntropy(logits, int(label))}
+			if len(out.Restored) > 0 { // against the clean partner
+				a.MSE = squaredError(out.Restored[i*each:][:each], batch.Clean[i*each:], e.std)
+			} else if len(out.MSE) > 0 { // a model need not restore its input
+				a.MSE = float64(out.MSE[i])
+			}
+			if e.keepLogits {
+				a.Logits = slices.Clone(logits)
+			}
+			answers = append(answers, a)
+		}
+		if e.progress != nil {
+			e.progress(len(answers))
+		}
+	}
+	return answers, nil
+}
+
+// take shares the images among the ranks, and gives each all the answers, in the images' order.
+func (e exam) take(ctx context.Context, world *collective.World, treat func(int) kernels.Sample) ([]answer, error) {
+	answers, err := collective.Map(world, e.set.Len(), func(first, count int) ([]answer, error) { return e.answers(ctx, first, count, treat) })
+	switch {
+	case err != nil:
+		return nil, err
+	case len(answers) < e.set.Len():
+		return nil, errInterrupted
+	case slices.ContainsFunc(answers, func(a answer) bool { return !finite(a.CrossEntropy + a.MSE) }):
+		return nil, errNotFinite
+	}
+	return answers, nil
+}
+
+// threshold chooses a class's threshold, from answers that kept their logits.
+func (e exam) threshold(answers []answer, class string, recall float64) metrics.OperatingPoint {
+	c := chances{class: slices.Index(e.set.Classes, class)}
+	for i, a := range answers {
+		c.add(e.set.Label(i), a.Logits)
+	}
+	return metrics.ChooseThreshold(c.positives, c.negatives, recall)
 }
 
 // tally accumulates a model's answers.
@@ -25,58 +101,16 @@ type tally struct {
 	confusion metrics.Confusion
 	sums      nn.Losses
 	correct   int
-	chances   *chances  // optional
-	std       []float64 // the model's; if set, the MSE is against a batch's clean partners
 }
 
-func newTally(set *data.Set) *tally {
-	return &tally{confusion: metrics.NewConfusion(len(set.Classes))}
-}
-
-// add runs every image of set through model, as treat says, a batch at a time.
-func (t *tally) add(ctx context.Context, model evaluator, set *data.Set, batch data.Batch, treat func(int) kernels.Sample, progress func(done int)) error {
-	out := nn.Evaluation{Restore: t.std != nil}
-	classes := len(set.Classes)
-	for done := 0; done < set.Len(); {
-		if err := ctx.Err(); err != nil {
-			return err
+func (t *tally) add(set *data.Set, answers []answer) {
+	for i, a := range answers {
+		t.confusion.Add(set.Label(i), a.Predicted)
+		t.sums = plus(t.sums, nn.Losses{Samples: 1, CrossEntropy: a.CrossEntropy, MSE: a.MSE})
+		if a.Predicted == set.Label(i) {
+			t.correct++
 		}
-		n, err := set.Fill(batch, done, treat)
-		if err != nil {
-			return err
-		}
-		if err := model.Evaluate(inputs(batch), &out); err != nil {
-			return err
-		}
-		for i, label := range batch.Labels[:n] {
-			logits := out.Logits[i*classes:][:classes]
-			predicted, loss := largest(logits), crossEntropy(logits, int(label))
-			var mse float64
-			if len(out.MSE) > 0 { // a model need not restore its input
-				mse = float64(out.MSE[i])
-			}
-			if len(out.Restored) > 0 {
-				each := set.Format.Len()
-				mse = squaredError(out.Restored[i*each:][:each], batch.Clean[i*each:], t.std)
-			}
-			if t.chances != nil {
-				t.chances.add(int(label), logits)
-			}
-			if !finite(loss + mse) {
-				return errNotFinite
-			}
-			t.confusion.Add(int(label), predicted)
-			t.sums.Samples++
-			t.sums.CrossEntropy += loss
-			t.sums.MSE += mse
-			if predicted == int(label) {
-				t.correct++
-			}
-		}
-		done += n
-		progress(done)
 	}
-	return nil
 }
 
 // squaredError is the mean over an image, in standardised units.
@@ -139,29 +173,25 @@ func (s *session) validate(ctx context.Context) (v *Validation, err error) {
 	if set.Len() == 0 {
 		return v, nil
 	}
-	t, copies, cleanCorrect := newTally(set), s.Config.corruptedCopies(set.Len()), 0
-	if s.batch.Clean != nil {
-		t.std = s.spec.Std
-	}
-	if s.Config.Recall > 0 {
-		t.chances = &chances{class: slices.Index(set.Classes, s.Config.Positive)}
-	}
+	e := exam{model: s.trainer, set: set, batch: s.batch, std: s.spec.Std, keepLogits: s.Config.Recall > 0}
+	t, copies, cleanCorrect := tally{confusion: metrics.NewConfusion(len(set.Classes))}, s.Config.corruptedCopies(set.Len()), 0
 	v = new(Validation)
 	for pass := range 1 + copies {
 		treat := data.Noise{}.Sample
 		if pass > 0 {
 			treat = func(i int) kernels.Sample { return s.Config.Augmentation.Corrupted(i*copies + pass - 1) }
 		}
-		if err := t.add(ctx, s.trainer, set, s.batch, treat, func(int) {}); errors.Is(err, errNotFinite) {
+		answers, err := e.take(ctx, s.world, treat)
+		if errors.Is(err, errNotFinite) {
 			return nil, &nn.DivergedError{Step: s.Step - 1}
 		} else if err != nil {
 			return nil, err
 		}
-		if pass == 0 {
+		if t.add(set, answers); pass == 0 {
 			cleanCorrect, v.Weakest = t.correct, weakest(t.confusion.Scores(set.Classes))
 		}
-		if c := t.chances; c != nil {
-			v.Decision, t.chances = new(metrics.ChooseThreshold(c.positives, c.negatives, s.Config.Recall)), nil
+		if e.keepLogits {
+			v.Decision, e.keepLogits = new(e.threshold(answers, s.Config.Positive, s.Config.Recall)), false
 		}
 	}
 	images := float64(set.Len())

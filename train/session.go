@@ -5,21 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/quell/quell/data"
 	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/kernels/collective"
 	"github.com/quell/quell/nn"
 )
 
-// session is a run with the resources that take it further.
+// session is a run with the resources that take it further. Every rank has
+// one, with the same state, and the leader's also has the folder and the best model.
 type session struct {
 	state
 	best      *nn.Model // the weights behind Best
 	published *nn.Model // best, once it has been sent to the model file
 
 	options Options
+	world   *collective.World
 	monitor Monitor
 	began   time.Time
 	folder  folder
@@ -31,17 +35,33 @@ type session struct {
 	loader  *data.Loader
 	spec    nn.Spec
 	trainer *nn.Trainer
-	batch   data.Batch
+	part    part
+	batch   data.Batch // of the part
 }
 
 func newSession(dir string, o Options) *session {
 	o.CheckpointEvery = cmp.Or(o.CheckpointEvery, Duration{DefaultCheckpointEvery})
-	return &session{options: o, monitor: withEvents(orSilent(o.Monitor), dir), began: time.Now(), folder: folder(dir), saver: saver{folder: folder(dir)}}
+	s := &session{options: o, world: o.World, monitor: orSilent(o.Monitor), began: time.Now(), folder: folder(dir), saver: saver{folder: folder(dir)}}
+	if s.world.Leads() {
+		s.monitor = withEvents(s.monitor, dir)
+	}
+	return s
+}
+
+// check is the first meeting of a session's ranks.
+func (s *session) check() error {
+	if err := s.options.check(); err != nil {
+		return err
+	}
+	return s.world.Same("run folder (unless "+collective.LibraryEnv+"=off)", string(s.folder))
 }
 
 func (s *session) onClose(release func() error) { s.closers = append(s.closers, release) }
 
-func (s *session) close() (err error) {
+// close takes the session's error, and returns that of all its ranks. They meet
+// first, since a device cannot be closed while another rank leaves it waiting.
+func (s *session) close(err error) error {
+	err = s.world.Settle(err)
 	for _, release := range slices.Backward(s.closers) {
 		err = errors.Join(err, release())
 	}
@@ -49,7 +69,7 @@ func (s *session) close() (err error) {
 }
 
 func (s *session) lock() error {
-	unlock, err := s.folder.lock()
+	unlock, err := Lock(string(s.folder))
 	if err == nil {
 		s.onClose(unlock)
 	}
@@ -57,7 +77,7 @@ func (s *session) lock() error {
 }
 
 func (s *session) openDevice() (err error) {
-	if s.device, err = OpenDevice(s.Config.Device, s.monitor); err == nil {
+	if s.device, err = openDeviceFor(s.world, s.Config.Device, s.monitor); err == nil {
 		s.onClose(s.device.Close)
 	}
 	return err
@@ -73,8 +93,8 @@ func (s *session) prepare(model *nn.Model, precision Precision) error {
 	if err != nil {
 		return err
 	}
-	s.Precision, s.ISA = Precision(dtype.String()), s.device.Info().ISA
-	if s.trainer, err = nn.NewTrainer(s.device, model, c.trainOptions(dtype)); err != nil {
+	s.Precision, s.ISA, s.Ranks = Precision(dtype.String()), s.device.Info().ISA, s.world.Size()
+	if s.trainer, s.part, err = c.newTrainer(s.world, s.device, model, dtype, s.monitor); err != nil {
 		return err
 	}
 	s.onClose(func() error { s.trainer.Close(); return nil })
@@ -83,7 +103,7 @@ func (s *session) prepare(model *nn.Model, precision Precision) error {
 		return err
 	}
 	s.onClose(func() error { s.loader.Close(); return nil })
-	s.batch = data.NewBatch(c.Batch, s.set.Train.Format)
+	s.batch = data.NewBatch(s.part.count, s.set.Train.Format)
 	if s.set.Train.Paired() {
 		s.batch.Clean = make([]uint8, len(s.batch.Images))
 	}
@@ -93,11 +113,9 @@ func (s *session) prepare(model *nn.Model, precision Precision) error {
 	return nil
 }
 
-// snapshot copies the run to the host. It fails if the run has seen a NaN.
+// snapshot copies the run to the host, once its losses have been collected. It
+// fails if the run has seen a NaN.
 func (s *session) snapshot() (*snapshot, error) {
-	if _, err := s.collectLosses(); err != nil {
-		return nil, err
-	}
 	latest, err := s.trainer.Snapshot(true)
 	if err != nil {
 		return nil, err
@@ -111,6 +129,9 @@ func (s *session) saveOpening() error {
 	opening, err := s.snapshot()
 	if err != nil {
 		return err
+	}
+	if err := os.MkdirAll(s.folder.store().Dir, 0o777); err != nil {
+		return fmt.Errorf("the run folder cannot be made: %w", err)
 	}
 	if err := writeJSON(s.folder.manifestPath(), s.set.Manifest); err != nil {
 		return err

@@ -13,6 +13,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/quell/quell/kernels/collective"
 )
 
 // DefaultCheckpointEvery is the time between checkpoints, unless one is given.
@@ -26,6 +28,9 @@ type Options struct {
 	MaxTime         Duration `toml:"max_time"`
 	CheckpointEvery Duration `toml:"checkpoint_every"` // zero means [DefaultCheckpointEvery]
 	Monitor         Monitor  `toml:"-"`                // optional
+	// World, if it has several ranks, shares each batch among them. All make the
+	// same call, and all succeed or all fail. Only the leader writes the run.
+	World *collective.World `toml:"-"`
 }
 
 func (o Options) check() error {

@@ -36,8 +36,11 @@ func (r Result) ModelPath() string { return folder(r.Dir).path(ModelFile) }
 // error.
 func Start(ctx context.Context, root, dir string, c Config, o Options) (result Result, err error) {
 	s := newSession(dir, o)
-	defer func() { err = errors.Join(err, s.close()) }()
-	if err := errors.Join(o.check(), s.folder.checkVacant()); err != nil {
+	defer func() { err = s.close(err) }()
+	if err := s.check(); err != nil {
+		return Result{}, err
+	}
+	if err := errors.Join(checkShares(s.world, max(c.Batch, 1)), s.folder.checkVacant()); err != nil {
 		return Result{}, err
 	}
 	s.Version, s.Asked, s.Changes = Version, c, []Change{}
@@ -59,24 +62,37 @@ func Start(ctx context.Context, root, dir string, c Config, o Options) (result R
 		return Result{}, err
 	}
 
-	if err := s.lock(); err != nil {
-		return Result{}, err
-	}
-	if err := s.folder.checkVacant(); err != nil {
-		return Result{}, err
-	}
-	if err := s.saveOpening(); err != nil {
+	if err := s.onLeader(s.occupy); err != nil {
 		return Result{}, err
 	}
 	return s.run(ctx)
 }
 
-func (s *session) openData(ctx context.Context, root string) (err error) {
-	if s.set, err = data.OpenTraining(ctx, root, s.origin().holdOut(), dataOptions(s.Config.Size, s.monitor)); err != nil {
+// occupy takes the folder for a new run.
+func (s *session) occupy() error {
+	if err := s.lock(); err != nil {
 		return err
 	}
-	s.onClose(s.set.Close)
+	if err := s.folder.checkVacant(); err != nil {
+		return err
+	}
+	return s.saveOpening()
+}
+
+func (s *session) openData(ctx context.Context, root string) error {
+	err := s.world.InTurn(func() (err error) {
+		if s.set, err = data.OpenTraining(ctx, root, s.origin().holdOut(), dataOptions(s.Config.Size, s.monitor)); err == nil {
+			s.onClose(s.set.Close)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
 	if s.Data, err = s.folder.source(root, s.set); err != nil {
+		return err
+	}
+	if err := s.world.Same("images", "fingerprint "+s.Data.Fingerprint); err != nil {
 		return err
 	}
 	counts, val := s.set.Train.Counts(), "given"
@@ -89,4 +105,17 @@ func (s *session) openData(ctx context.Context, root string) (err error) {
 		s.monitor.Warn("without validation images the model file holds the latest weights, not the best; add val/ or more images")
 	}
 	return nil
+}
+
+// CheckModel reports a setting that is out of range, or a model that cannot be
+// built, without reading any image.
+func (c Config) CheckModel() error {
+	c, _, err := c.openWeights()
+	if err == nil {
+		err = c.Validate()
+	}
+	if err == nil {
+		_, err = c.spec([]string{"a", "b"}, []float64{0}, []float64{1})
+	}
+	return err
 }

@@ -18,6 +18,7 @@ type Run struct {
 	// Precision and ISA are what Config's precision and device came to.
 	Precision Precision    `json:"precision"`
 	ISA       string       `json:"isa"`
+	Ranks     int          `json:"ranks"` // that share each step
 	Data      Source       `json:"data"`
 	Step      int          `json:"step"`     // steps taken
 	Position  int64        `json:"position"` // samples drawn

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/quell/quell/checkpoints"
 	"github.com/quell/quell/data"
@@ -66,15 +65,18 @@ func SetThreshold(ctx context.Context, modelPath, root, out string, goal Goal, o
 	if t.Class, err = positiveClass(goal.Positive, goal.Recall, set, monitor); err != nil {
 		return t, err
 	}
-	scores, c := newTally(set.Val), &chances{class: slices.Index(spec.Classes, t.Class)}
-	scores.chances = c
+	t.Model = out
 	err = o.with(model, set.Val.Len(), func(predictor *nn.Predictor, batch data.Batch) error {
-		return scores.add(ctx, predictor, set.Val, batch, data.Noise{}.Sample, func(done int) { monitor.Count("scoring", done, set.Val.Len()) })
+		e := exam{model: predictor, set: set.Val, batch: batch, keepLogits: true, progress: func(done int) { monitor.Count("scoring", done, set.Val.Len()) }}
+		answers, err := e.take(ctx, nil, data.Noise{}.Sample)
+		if err == nil {
+			t.OperatingPoint = e.threshold(answers, t.Class, goal.Recall)
+		}
+		return err
 	})
 	if err != nil {
 		return t, err
 	}
-	t.Model, t.OperatingPoint = out, metrics.ChooseThreshold(c.positives, c.negatives, goal.Recall)
 	if model, err = model.WithDecision(nn.Decision{Class: t.Class, Threshold: t.Threshold, Recall: goal.Recall}); err != nil {
 		return t, err
 	}

@@ -28,7 +28,7 @@ func (c *benchCommand) Run(ctx context.Context, out *output) error {
 	if err != nil {
 		return err
 	}
-	result, err := train.Bench(ctx, s.Config, train.BenchOptions{Steps: c.Steps, Inference: c.Inference, Profile: c.Profile, Monitor: out})
+	result, err := train.Bench(ctx, s.Config, train.BenchOptions{Steps: c.Steps, Inference: c.Inference, Profile: c.Profile, Monitor: out, World: out.world})
 	if err != nil {
 		return err
 	}

@@ -30,11 +30,12 @@ func (f reviewFlags) review(ctx context.Context, out *output, model inferenceFla
 		return err
 	}
 	options := train.ReviewOptions{Inference: model.on(f.Device, out), Noises: noises}
+	options.World = out.world
 	if f.Sweep != nil {
 		options.SweepImages = cmp.Or(int(*f.Sweep), -1)
 	}
 	review, err := train.ReviewModel(ctx, model.Model, root, options)
-	if err != nil {
+	if err != nil || !out.world.Leads() {
 		return err
 	}
 	if err := errors.Join(files.Save(review), show(out, review, report.Review)); err != nil {

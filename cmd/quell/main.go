@@ -10,9 +10,12 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/quell/quell/kernels/collective"
 	"github.com/quell/quell/report"
 )
 
@@ -24,7 +27,7 @@ const (
 )
 
 // errPaused ends a command whose run was stopped early and can be resumed.
-var errPaused = errors.New("paused")
+var errPaused = fmt.Errorf("paused: %w", context.Canceled)
 
 type commands struct {
 	Demo     demoCommand     `cmd:"" help:"Generate the Morse set, train on it, and evaluate clean and under noise."`
@@ -48,14 +51,18 @@ type commands struct {
 }
 
 // output is where a command's words go: results to standard output, all else to
-// the console on standard error.
+// the console on standard error. Among ranks, only the leader's go anywhere.
 type output struct {
 	*report.Console
-	json bool
+	json  bool
+	world *collective.World // nil unless the command is shared among ranks
 }
 
 // show prints a command's result, through text unless JSON was asked for.
 func show[T any](out *output, result T, text func(io.Writer, T) error) error {
+	if !out.world.Leads() {
+		return nil
+	}
 	out.Clear()
 	if out.json {
 		return report.JSON(os.Stdout, result)
@@ -82,9 +89,18 @@ func run(args []string) int {
 	// Repeated signals stay caught, so that none cuts the last checkpoint short.
 	ctx, stop := signal.NotifyContext(context.Background(), pauseSignals()...)
 	defer stop()
+	ctx, world, err := collective.Join(ctx)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "quell:", err)
+		return exitFailure
+	}
+	defer world.Leave()
 	out := &output{Console: report.NewConsole(os.Stderr), json: cli.JSON}
+	if !world.Leads() {
+		out.Console = report.NewConsole(io.Discard)
+	}
 	command.BindTo(ctx, (*context.Context)(nil))
-	switch err := command.Run(out); {
+	switch err := world.Settle(runAmong(world, command, out)); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errPaused):
@@ -96,4 +112,22 @@ func run(args []string) int {
 		out.Note("quell: " + err.Error())
 		return exitFailure
 	}
+}
+
+// sharedCommands divide their work among ranks.
+var sharedCommands = []string{"train", "resume", "eval", "report", "compare", "bench"}
+
+// runAmong runs a command that is not shared on the leader alone, so that it
+// writes its output once.
+func runAmong(world *collective.World, command *kong.Context, out *output) error {
+	name, _, _ := strings.Cut(command.Command(), " ")
+	if world.Size() == 1 || slices.Contains(sharedCommands, name) {
+		out.world = world
+		return command.Run(out)
+	}
+	if err := world.Same("command (unless "+collective.LibraryEnv+"=off)", fmt.Sprint(command.Args)); err != nil || !world.Leads() {
+		return err
+	}
+	out.Note(fmt.Sprintf("%s does not share its work, so only the first of the %d ranks runs it", name, world.Size()))
+	return command.Run(out)
 }

@@ -53,7 +53,7 @@ func (f sessionFlags) over(o train.Options, out *output) train.Options {
 	override(&o.MaxSteps, f.MaxSteps)
 	override(&o.MaxTime, f.MaxTime)
 	override(&o.CheckpointEvery, f.CheckpointEvery)
-	o.Monitor = out
+	o.Monitor, o.World = out, out.world
 	return o
 }
 

@@ -94,7 +94,7 @@ func (w *World) blame(messages [][]byte, own error) error {
 	first := slices.IndexFunc(reports, func(f failure) bool { return f.Message != "" && !f.Cancelled })
 	switch {
 	case first < 0:
-		return context.Canceled
+		return cmp.Or(own, context.Canceled)
 	case !slices.ContainsFunc(reports, func(f failure) bool { return f != reports[first] }):
 		return own
 	case first == w.rank:
