@@ -123,6 +123,11 @@ func TestBlockedLayers(t *testing.T) {
 		{Input: kernels.Shape{N: 70, H: 29, W: 26, C: 2}, Outputs: 3, Window: kernels.Square(3, 1, 1), Options: cases.Bias | cases.Sums},
 		{Input: kernels.Shape{N: 1, H: 18, W: 20, C: 138}, Outputs: 270, Window: kernels.Square(2, 2, 0), Options: cases.Bias | cases.Sums},
 		{Input: kernels.Shape{N: 101, H: 3, W: 3, C: 130}, Outputs: 53, Window: kernels.Square(3, 1, 0), Options: cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 3, H: 9, W: 9, C: 1090}, Outputs: 20, Window: kernels.Square(1, 1, 0), Options: cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 3, H: 27, W: 29, C: 6}, Outputs: 300, Window: kernels.Square(1, 1, 0), Options: cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 2, H: 6, W: 7, C: 128}, Outputs: 70, Window: kernels.Square(3, 2, 1), Options: cases.AddInPlace | cases.Gate},
+		{Input: kernels.Shape{N: 2, H: 45, W: 41, C: 120}, Outputs: 120, Window: kernels.Square(3, 1, 1), Options: cases.Depthwise | cases.Bias | cases.Sums},
+		{Input: kernels.Shape{N: 3, H: 2, W: 2, C: 52}, Outputs: 101, Window: kernels.Square(2, 1, 0), Options: cases.Bias | cases.Sums},
 	} {
 		for _, c := range l.Cases() {
 			devices.run(t, c)

@@ -18,24 +18,29 @@ type cells struct {
 // newCells puts group strides of a transposed convolution into each cell, or
 // else group outputs.
 func newCells(a kernels.Axis, transposed bool, outputs, group int) cells {
-	c := cells{Axis: a, transposed: transposed}
-	if transposed {
-		reach := (a.Size - 1) / a.Stride
-		c.phases, c.taps, c.step = group*a.Stride, reach+group, group
-		c.lead, c.shift = reach-a.Pad/c.phases*group, a.Pad%c.phases
-	} else {
-		c.phases, c.taps, c.step, c.lead = group, a.Size+(group-1)*a.Stride, group*a.Stride, a.Pad
+	if !transposed {
+		return cells{Axis: a, phases: group, taps: a.Size + (group-1)*a.Stride, step: group * a.Stride, lead: a.Pad, count: kernels.CeilDiv(outputs, group)}
 	}
-	c.count = kernels.CeilDiv(outputs+c.shift, c.phases)
-	return c
+	var best cells
+	for shift := range a.Stride { // one needs the fewest taps, and another may need fewer cells
+		c := cells{Axis: a, transposed: true, phases: group * a.Stride, step: group, shift: shift}
+		c.lead = floorDiv(a.Size-1-a.Pad+shift, a.Stride)
+		c.taps, c.count = c.lead+floorDiv(c.phases-1+a.Pad-shift, a.Stride)+1, kernels.CeilDiv(outputs+shift, c.phases)
+		if shift == 0 || c.taps*c.count < best.taps*best.count {
+			best = c
+		}
+	}
+	return best
 }
+
+func floorDiv(a, b int) int { return (a - (a%b+b)%b) / b }
 
 // weight returns the tap of the layer's weights that joins a tap of the cell's
 // window to a phase, if one does.
 func (c *cells) weight(phase, tap int) (int, bool) {
 	i := tap - phase*c.Stride
 	if c.transposed {
-		i = phase + ((c.Size-1)/c.Stride-tap)*c.Stride
+		i = phase - c.shift + c.Pad + (c.lead-tap)*c.Stride
 	}
 	return i, i >= 0 && i < c.Size
 }

@@ -30,7 +30,7 @@ func (p *planner) convolve(c *convolution, sums kernels.Tensor) {
 		p.depthwise(c)
 	case c.transposed && c.Covers(c.y.Shape):
 		p.denseTransposed(c)
-	case !c.transposed && c.Covers(c.x.Shape) && c.x.N < p.set.Lanes && c.x.Len()/c.x.N%p.set.Lanes == 0:
+	case !c.transposed && c.Covers(c.x.Shape) && c.x.N <= micro.DotCols && c.x.Len()/c.x.N%p.set.Lanes == 0:
 		p.denseDots(c)
 	case !c.transposed && c.Covers(c.x.Shape):
 		p.dense(c)

@@ -65,25 +65,22 @@ func (p *planner) denseDots(c *convolution) {
 	p.each(atMost(c.y.C, block, block), func(w *worker, outputs span) {
 		c.sums.reset(0, outputs)
 		d, y := &w.dot, w.strided(results, 0, 4*block)
-		d.Sums, d.Depth = w.ptr(lanewise, 0), x.C
+		d.Sums, d.Depth, d.Ahead = w.ptr(lanewise, 0), x.C, micro.DotRows*4*x.C
+		for n := range d.B {
+			d.B[n] = x.at(min(n, x.N-1), 0).At
+		}
 		for rows := range outputs.by(micro.DotRows).each {
-			for samples := range (span{0, x.N}).by(micro.DotCols).each {
-				for i := range d.A {
-					d.A[i] = c.weights.ptr(4 * min(rows.from+i, rows.to-1) * x.C)
-				}
-				for j := range d.B {
-					d.B[j] = x.at(min(samples.from+j, samples.to-1), 0).At
-				}
-				d.Ahead = micro.DotRows * 4 * x.C
-				w.set.Dot(d)
-				for i := range rows.len() {
-					for j := range samples.len() {
-						var sum float32
-						for _, lane := range w.strided(lanewise, 0, 4*lanes).Floats(i*micro.DotCols+j, lanes) {
-							sum += lane
-						}
-						y.Floats(samples.from+j, block)[rows.from-outputs.from+i] = sum
+			for i := range d.A {
+				d.A[i] = c.weights.ptr(4 * min(rows.from+i, rows.to-1) * x.C)
+			}
+			w.set.Dot(d)
+			for i := range rows.len() {
+				for n := range x.N {
+					var sum float32
+					for _, lane := range w.strided(lanewise, 0, 4*lanes).Floats(i*micro.DotCols+n, lanes) {
+						sum += lane
 					}
+					y.Floats(n, block)[rows.from-outputs.from+i] = sum
 				}
 			}
 		}
@@ -138,6 +135,9 @@ func (p *planner) denseGrad(g *gradient) {
 	p.each(into(dy.C, 1, min(dy.C/tileRows, maxTasks)), func(w *worker, outputs span) {
 		for rows := range outputs.by(height).each {
 			first := rows.to - height
+			if rows.to < outputs.to {
+				w.soon[0] = micro.Strided{At: g.at(0, rows.to, 0, 0).At, Stride: height * 4 * x.C}
+			}
 			for inputs := range (span{0, x.C}).by(x.C / panel * panel).each {
 				from := min(inputs.from, x.C-panel)
 				w.gemm = micro.Gemm{

@@ -143,9 +143,28 @@ func (d *direct) run(w *worker, task int) {
 		d.y.expect(w, next, columns.len()*d.y.C/d.columns)
 		w.spread(max(products, 1))
 		for panel := range columns.by(d.panel).each {
-			d.multiply(w, inputs, band.len(), panel)
+			if d.columns == d.y.C && panel.len()%w.set.Lanes == 0 {
+				d.deliver(w, inputs, part, run{d.y.pixel(n, band.from, 0), band.len() * d.y.W, panel})
+				continue
+			}
+			d.multiply(w, inputs, band.len(), panel, nil)
 			d.scatter(w, part, n, band, panel)
 		}
+	}
+}
+
+// deliver computes a panel of a band whose cells are single outputs. Its whole
+// tiles go from the registers to the output.
+func (d *direct) deliver(w *worker, inputs unsafe.Pointer, part int, to run) {
+	whole, stride := to.count-to.count%w.set.TileRows[to.channels.len()/w.set.Lanes-1], 4*d.panel
+	finish := d.y.aim(w, run{to.pixel, whole, to.channels}, 1)
+	finish.Sums = micro.Strided{}
+	if d.sums != nil {
+		finish.Sums = d.sums.at(part, to.channels.from)
+	}
+	d.multiply(w, inputs, to.count/d.y.W, to.channels, finish)
+	if whole < to.count {
+		d.finish(w, part, run{to.pixel + whole, to.count - whole, to.channels}, 1, w.strided(d.product, whole*stride, stride))
 	}
 }
 
@@ -157,7 +176,7 @@ func (d *direct) piece(window *window) (taps, words int) {
 }
 
 // multiply computes one panel of a band.
-func (d *direct) multiply(w *worker, inputs unsafe.Pointer, rows int, panel span) {
+func (d *direct) multiply(w *worker, inputs unsafe.Pointer, rows int, panel span, finish *micro.Rows) {
 	stride, cells, window := 4*d.panel, rows*d.cols.count, &d.windows[panel.from/d.panel]
 	if window.rows.len()*window.segment == 0 {
 		zero(w.ptr(d.product, 0), cells*stride)
@@ -172,6 +191,9 @@ func (d *direct) multiply(w *worker, inputs unsafe.Pointer, rows int, panel span
 				B: d.packed.ptr(window.offset + (taps.from*window.segment+words.from)*stride), BStep: stride, BSegment: window.segment * stride,
 				C: w.strided(d.product, 0, stride), Accumulate: taps.from+words.from > 0,
 				Depth: words.len(), Segments: taps.len(), Batch: 1, BBatch: taps.len() * words.len() * stride,
+			}
+			if taps.to == window.rows.len() && words.to == window.segment {
+				w.gemm.Finish = finish
 			}
 			w.multiply(d.dtype, cells, panel.len())
 		}

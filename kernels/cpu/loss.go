@@ -15,7 +15,7 @@ func (p *planner) mse(op *kernels.MSE) {
 	sums := p.partials(x.N*pixels.parts, x.C)
 	p.parallel(sums.parts, func(w *worker, i int) {
 		sums.reset(i, span{0, x.C})
-		for piece := range pixels.part(i % pixels.parts).by(sums.block).each {
+		for piece := range pixels.part(i % pixels.parts).by(reducedPixels(sums.channels)).each {
 			first := i/pixels.parts*area + piece.from
 			w.rows = micro.Rows{
 				Pixels: piece.len(), Channels: x.C, X: x.at(first, 0), P: target.at(first, 0), Y: dx.at(first, 0), Sums: sums.at(i, 0),

@@ -93,7 +93,7 @@ func (p *planner) normGradSums(op *kernels.NormGradSums) {
 	})
 	p.parallel(pixels.parts, func(w *worker, i int) {
 		sums.reset(i, span{0, dy.C})
-		for piece := range pixels.part(i).by(sums.block).each {
+		for piece := range pixels.part(i).by(reducedPixels(dy.C)).each {
 			r := n.arguments(w, piece, none, dy)
 			r.Sums = sums.at(i, 0)
 			w.set.NormGradSums[dy.dtype](r)

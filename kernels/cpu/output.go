@@ -48,15 +48,21 @@ type run struct {
 
 // write sends src through the epilogue to a run of pixels that lie step apart.
 func (o *output) write(w *worker, to run, step int, src micro.Strided, from kernels.DType) {
-	r, c := &w.rows, to.channels.from
 	if o.flags == 0 {
-		w.move(o.every(step, to.pixel, c), src, o.dtype, from, to.count, to.channels.len())
+		w.move(o.every(step, to.pixel, to.channels.from), src, o.dtype, from, to.count, to.channels.len())
 		return
 	}
-	r.X, r.Y, r.Params = src, o.every(step, to.pixel, c), o.bias.at(0, c)
+	w.rows.X = src
+	w.set.Move[from][o.dtype](o.aim(w, to, step))
+}
+
+// aim prepares w.rows for such a write, but for its source.
+func (o *output) aim(w *worker, to run, step int) *micro.Rows {
+	r, c := &w.rows, to.channels.from
+	r.Y, r.Params = o.every(step, to.pixel, c), o.bias.at(0, c)
 	r.P, r.Q = o.add.every(step, to.pixel, c), o.gate.every(step, to.pixel, c)
 	r.Pixels, r.Channels, r.Flags, r.Ceiling = to.count, to.channels.len(), o.flags, o.ceiling
-	w.set.Move[from][o.dtype](r)
+	return r
 }
 
 // expect announces some pixels of the output and of the epilogue's operands.

@@ -11,15 +11,16 @@ import (
 type partials struct {
 	place
 	parts, channels, stride int
-	// block is how many pixels to reduce in one call: few enough for float32 to
-	// hold their sum, and for the first cache to hold them.
-	block  int
-	totals []float64
+	totals                  []float64
 }
+
+// reducedPixels is how many pixels to reduce in one call: few enough for float32
+// to hold their sum, and for the first cache to hold them whatever their stride.
+func reducedPixels(channels int) int { return min(max(4<<10/channels, 6), 256) }
 
 func (p *planner) partials(parts, channels int) *partials {
 	stride := 8 * p.vectors(channels)
-	return &partials{p.shared.take(2 * parts * stride), parts, channels, stride, min(max(4<<10/channels, 32), 256), make([]float64, 2*channels)}
+	return &partials{p.shared.take(2 * parts * stride), parts, channels, stride, make([]float64, 2*channels)}
 }
 
 func (s *partials) at(part, channel int) micro.Strided {
@@ -38,8 +39,9 @@ func (s *partials) add(w *worker, part int, x *view, of run, step int) {
 	if s == nil {
 		return
 	}
+	const narrowPixels = 32 // a run is seldom as wide as x, but its width may depend on the threads
 	r := &w.rows
-	for pixels := range (span{0, of.count}).by(s.block).each {
+	for pixels := range (span{0, of.count}).by(max(reducedPixels(s.channels), narrowPixels)).each {
 		r.X, r.Sums = x.every(step, of.pixel+pixels.from*step, of.channels.from), s.at(part, of.channels.from)
 		r.Pixels, r.Channels = pixels.len(), of.channels.len()
 		w.set.Moments[x.dtype](r)

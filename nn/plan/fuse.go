@@ -12,7 +12,7 @@ import (
 // does, and results move into their concatenations once their producers are settled.
 func (l *List) fuse() {
 	for _, rule := range []func(at int) bool{
-		l.readInPlace, l.foldNorm, l.addToNorm, l.rectifyNorm, l.rectifyNormGrad, l.joinEpilogue, l.joinSums, l.writeInPlace,
+		l.readInPlace, l.foldNorm, l.addToNorm, l.rectifyNorm, l.rectifyNormGrad, l.joinEpilogue, l.joinSums, l.writeInPlace, l.addInPlace,
 	} {
 		for at, call := range l.calls {
 			if rule(at) {
@@ -41,6 +41,20 @@ func (l *List) writeInPlace(at int) bool {
 	}
 	l.move(c.X, c.Y)
 	return true
+}
+
+// addInPlace lets an epilogue write over its Add, if nothing reads that again,
+// which spares the traffic of one tensor. A tensor then has several writers, so
+// no rule may follow this one.
+func (l *List) addInPlace(at int) bool {
+	e, output := epilogueOf(l.calls[at].Op)
+	if e == nil || !isWhole(e.Add) || !e.Add.Buffer.(*block).activation || l.isKept(e.Add) || l.source(*output) != l.calls[at] {
+		return false
+	}
+	if readers := l.users(e.Add, false); slices.Index(readers, at) == len(readers)-1 {
+		l.move(*output, e.Add)
+	}
+	return false
 }
 
 // foldNorm merges a batch norm that uses its running statistics into the

@@ -44,6 +44,7 @@ func (g gemm) batch() {
 	if g.widest() {
 		streams = append(streams, stream{asm.GP64(), a, g.arg("ABatch"), g.arg("AAhead")})
 	}
+	finisher := g.newFinisher()
 	g.repeat(local(g.arg("Batch")), func() {
 		for _, s := range streams {
 			asm.MOVQ(s.operand, s.at)
@@ -55,13 +56,14 @@ func (g gemm) batch() {
 				g.eachOutput(integer(out), func(_ int, at Mem) { asm.PREFETCHT0(at) })
 			}
 			g.prefetchSoon()
-			g.finish(g.tile(a, b, table, streams), out)
+			g.put(g.tile(a, b, table, streams), out, finisher)
 			asm.ADDQ(U8(8*g.rows), table)
 		})
 		asm.ADDQ(integer(g.arg("ABatch")), a)
 		asm.ADDQ(integer(g.arg("BBatch")), b)
 		asm.ADDQ(integer(g.arg("CBatch")), c)
 	})
+	finisher.flush()
 }
 
 func (g gemm) prefetchSoon() {
@@ -124,7 +126,7 @@ func (g gemm) step(sums []Vec, a, b GP, offsets []GP) {
 	}
 }
 
-// eachOutput visits the tile at c, and leaves c at the next one.
+// eachOutput visits the tile at c, and changes c.
 func (g gemm) eachOutput(c GP, visit func(i int, at Mem)) {
 	for i := range g.rows {
 		for j := range g.vectors {
@@ -134,14 +136,23 @@ func (g gemm) eachOutput(c GP, visit func(i int, at Mem)) {
 	}
 }
 
-func (g gemm) finish(sums []Vec, out Mem) {
+// put sends a tile to the finisher, while that wants more, and else to C.
+func (g gemm) put(sums []Vec, out Mem, f finisher) {
 	asm.CMPB(g.arg("Accumulate"), U8(0))
 	g.unless(asm.JE, func() {
 		g.eachOutput(integer(out), func(i int, at Mem) { asm.VADDPS(at, sums[i], sums[i]) })
 	})
-	c := integer(out)
-	g.eachOutput(c, func(i int, at Mem) { asm.VMOVUPS(sums[i], at) })
-	asm.MOVQ(c, out)
+	end := g.label()
+	asm.SUBQ(U8(g.rows), f.left)
+	g.unless(asm.JL, func() {
+		f.finish(sums)
+		asm.JMP(end)
+	})
+	g.eachOutput(integer(out), func(i int, at Mem) { asm.VMOVUPS(sums[i], at) })
+	asm.Label(string(end))
+	step := asm.GP64()
+	asm.IMUL3Q(U8(g.rows), g.arg("C.Stride"), step)
+	asm.ADDQ(step, out)
 }
 
 func (t *target) dot() {

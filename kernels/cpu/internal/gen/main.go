@@ -138,12 +138,15 @@ func (t *target) set(function, field string, indices ...any) {
 }
 
 // arg returns a field of the kernel's arguments, such as "X.Stride".
-func (t *target) arg(path string) Mem {
-	at, parent := Mem{Base: t.args}, t.argsType
+func (t *target) arg(path string) Mem { return field(t.args, t.argsType, path) }
+
+// field returns a field of the struct that base points to.
+func field(base reg.Register, of reflect.Type, path string) Mem {
+	at, parent := Mem{Base: base}, of
 	for name := range strings.SplitSeq(path, ".") {
 		field, ok := parent.FieldByName(name)
 		if !ok {
-			log.Fatalf("%s has no field %s", t.argsType, path)
+			log.Fatalf("%s has no field %s", of, path)
 		}
 		at, parent = at.Offset(int(field.Offset)), field.Type
 	}

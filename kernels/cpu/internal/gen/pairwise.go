@@ -8,7 +8,9 @@ import (
 )
 
 func (t *target) pairwise() {
-	define := func(name string, args any, body func()) { t.set(t.kernel("pair"+name, args, body), "Pairwise.%s", name) }
+	define := func(name string, args any, body func()) {
+		t.set(t.kernel("pair"+name, args, body), "Pairwise.%s", name)
+	}
 	define("Distances", micro.PairTile{}, func() { t.pairSums(true) })
 	define("Dots", micro.PairTile{}, func() { t.pairSums(false) })
 	define("Complete", micro.PairTile{}, t.pairComplete)

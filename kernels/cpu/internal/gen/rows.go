@@ -116,11 +116,7 @@ func (t *target) reduce(dtype kernels.DType, operands string, terms func(cursor)
 		t.when(t.arg("Pixels"), 1, func() { pixel(sums[0]) })
 		row := integer(t.arg("Sums.At"))
 		for i := range 2 {
-			sum := t.add(sums[0][i], sums[1][i])
-			for j, half := range []Op{t.lowerHalf(sum), t.upperHalf(sum)} {
-				at := element(row, channel, 8).Offset(j * t.bytes())
-				asm.VMOVUPD(t.do(asm.VADDPD, at, t.do(asm.VCVTPS2PD, half)), at)
-			}
+			t.addDoubles(t.add(sums[0][i], sums[1][i]), element(row, channel, 8))
 			asm.ADDQ(t.arg("Sums.Stride"), row)
 		}
 	})

@@ -173,6 +173,22 @@ func bf16(opcode string, dst Op, sources ...Op) {
 	asm.Instruction(&ir.Instruction{Opcode: opcode, Operands: append(sources, dst), Inputs: inputs, Outputs: []Op{dst}})
 }
 
+// alignedArea returns the address of new stack memory for so many vectors.
+func (t *target) alignedArea(vectors int) GP {
+	area := asm.GP64()
+	asm.LEAQ(asm.AllocLocal((vectors+1)*t.bytes()).Offset(t.bytes()-1), area)
+	asm.ANDQ(I32(-t.bytes()), area)
+	return area
+}
+
+// addDoubles adds the lanes of v to float64 values.
+func (t *target) addDoubles(v Vec, at Mem) {
+	for j, half := range []Op{t.lowerHalf(v), t.upperHalf(v)} {
+		to := at.Offset(j * t.bytes())
+		asm.VMOVUPD(t.do(asm.VADDPD, to, t.do(asm.VCVTPS2PD, half)), to)
+	}
+}
+
 // upperHalf returns the upper lanes of v in a register half as wide.
 func (t *target) upperHalf(v Vec) Op {
 	half := t.half()

@@ -71,10 +71,7 @@ func (f transform) write() {
 	if f.paired {
 		interleave = f.lanewise(func(i uint32) uint32 { return i | (i+16)<<16 })
 	}
-	area := asm.GP64()
-	asm.LEAQ(asm.AllocLocal(49*f.bytes()).Offset(f.bytes()-1), area)
-	asm.ANDQ(I32(-f.bytes()), area)
-	f.stack = &Mem{Base: area}
+	f.stack = &Mem{Base: f.alignedArea(48)}
 	srcTile, dstTile := integer(f.arg("Src.At")), integer(f.arg("Dst.At"))
 	f.repeat(local(f.arg("Count")), func() {
 		src, dst, group := integer(srcTile), integer(dstTile), integer(f.arg("Group"))

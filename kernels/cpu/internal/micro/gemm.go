@@ -21,6 +21,11 @@ type Gemm struct {
 	AStep, BStep       int
 	ASegment, BSegment int
 	Accumulate         bool // add to C
+	// Finish, unless it is nil, takes the results of the first Finish.Pixels rows
+	// in place of C, which is a whole number of tiles of a single product. They go
+	// to Y as by Move, and their moments to any Sums. Y has the operands' type,
+	// and Channels are the whole width. A kernel may change the fields.
+	Finish *Rows
 	// The operands of each product lie this far after those of the one before.
 	Batch                  int
 	ABatch, BBatch, CBatch int
@@ -53,6 +58,13 @@ func gemm(g *Gemm) {
 				}
 				*c = sums
 			}
+		}
+	}
+	if r := g.Finish; r != nil {
+		r.X = g.C
+		move(r)
+		if r.X = r.Y; r.Sums.At != nil {
+			moments(r)
 		}
 	}
 }

@@ -4,82 +4,98 @@
 
 // func gemm8x1F32AVX2(args *byte)
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemm8x1F32AVX2(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+TEXT ·gemm8x1F32AVX2(SB), $192-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    63(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    CX, 128(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    128(SP), CX
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y0, 32(CX)
 
 l1:
-	MOVQ 32(AX), CX
-	MOVQ CX, 32(SP)
-	MOVQ 16(SP), CX
-	MOVQ CX, 40(SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 136(SP)
 
 l2:
-	MOVQ 152(AX), CX
-	MOVQ 160(AX), DX
-	ADDQ CX, DX
-	MOVQ DX, 152(AX)
-	CMPQ CX, DX
-	JGE  l3
-
-l4:
-	PREFETCHT1 (CX)
-	ADDQ       $0x40, CX
-	CMPQ       CX, DX
-	JL         l4
+	MOVQ 32(AX), CX
+	MOVQ CX, 144(SP)
+	MOVQ 16(SP), CX
+	MOVQ CX, 152(SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 160(SP)
 
 l3:
-	MOVQ 168(AX), CX
-	MOVQ 176(AX), DX
+	MOVQ 160(AX), CX
+	MOVQ 168(AX), DX
 	ADDQ CX, DX
-	MOVQ DX, 168(AX)
+	MOVQ DX, 160(AX)
 	CMPQ CX, DX
-	JGE  l5
-
-l6:
-	PREFETCHT1 (CX)
-	ADDQ       $0x40, CX
-	CMPQ       CX, DX
-	JL         l6
+	JGE  l4
 
 l5:
-	MOVQ 184(AX), CX
-	MOVQ 192(AX), DX
-	ADDQ CX, DX
-	MOVQ DX, 184(AX)
-	CMPQ CX, DX
-	JGE  l7
-
-l8:
 	PREFETCHT1 (CX)
 	ADDQ       $0x40, CX
 	CMPQ       CX, DX
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), CX
+	MOVQ 184(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 176(AX)
+	CMPQ CX, DX
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), CX
-	MOVQ 208(AX), DX
-	ADDQ CX, DX
-	MOVQ DX, 200(AX)
-	CMPQ CX, DX
-	JGE  l9
-
-l10:
 	PREFETCHT1 (CX)
 	ADDQ       $0x40, CX
 	CMPQ       CX, DX
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), CX
+	MOVQ 200(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 192(AX)
+	CMPQ CX, DX
+	JGE  l8
 
 l9:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l9
+
+l8:
+	MOVQ 208(AX), CX
+	MOVQ 216(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 208(AX)
+	CMPQ CX, DX
+	JGE  l10
+
+l11:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l11
+
+l10:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -88,7 +104,7 @@ l9:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   32(SP), CX
+	MOVQ   144(SP), CX
 	MOVQ   (CX), DX
 	MOVQ   8(CX), BX
 	MOVQ   16(CX), SI
@@ -98,18 +114,18 @@ l9:
 	MOVQ   48(CX), R10
 	MOVQ   56(CX), CX
 	MOVQ   (SP), R11
-	MOVQ   R11, 56(SP)
+	MOVQ   R11, 168(SP)
 	MOVQ   8(SP), R11
-	MOVQ   R11, 64(SP)
+	MOVQ   R11, 176(SP)
 	MOVQ   56(AX), R11
-	MOVQ   R11, 72(SP)
-
-l11:
-	MOVQ 56(SP), R11
-	MOVQ 64(SP), R12
-	MOVQ 48(AX), R13
+	MOVQ   R11, 184(SP)
 
 l12:
+	MOVQ 168(SP), R11
+	MOVQ 176(SP), R12
+	MOVQ 48(AX), R13
+
+l13:
 	VMOVUPS      (R12), Y8
 	VBROADCASTSS (R11)(DX*1), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -130,16 +146,16 @@ l12:
 	ADDQ         64(AX), R11
 	ADDQ         72(AX), R12
 	DECQ         R13
-	JNZ          l12
+	JNZ          l13
 	MOVQ         80(AX), R11
-	ADDQ         R11, 56(SP)
+	ADDQ         R11, 168(SP)
 	MOVQ         88(AX), R11
-	ADDQ         R11, 64(SP)
-	DECQ         72(SP)
-	JNZ          l11
+	ADDQ         R11, 176(SP)
+	DECQ         184(SP)
+	JNZ          l12
 	CMPB         96(AX), $0x00
-	JE           l13
-	MOVQ         40(SP), CX
+	JE           l14
+	MOVQ         152(SP), CX
 	VADDPS       (CX), Y0, Y0
 	ADDQ         24(AX), CX
 	VADDPS       (CX), Y1, Y1
@@ -157,8 +173,179 @@ l12:
 	VADDPS       (CX), Y7, Y7
 	ADDQ         24(AX), CX
 
-l13:
-	MOVQ    40(SP), CX
+l14:
+	SUBQ   $0x08, 24(SP)
+	JL     l16
+	MOVQ   104(AX), CX
+	MOVQ   112(CX), DX
+	TESTQ  $0x00000001, DX
+	JZ     l17
+	MOVQ   80(CX), BX
+	VADDPS (BX), Y0, Y0
+	VADDPS (BX), Y1, Y1
+	VADDPS (BX), Y2, Y2
+	VADDPS (BX), Y3, Y3
+	VADDPS (BX), Y4, Y4
+	VADDPS (BX), Y5, Y5
+	VADDPS (BX), Y6, Y6
+	VADDPS (BX), Y7, Y7
+
+l17:
+	TESTQ   $0x00000002, DX
+	JZ      l18
+	MOVQ    48(CX), BX
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y0, Y0
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y1, Y1
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y2, Y2
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y3, Y3
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y4, Y4
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y5, Y5
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y6, Y6
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Y8
+	VADDPS  Y8, Y7, Y7
+	ADDQ    56(CX), BX
+	MOVQ    BX, 48(CX)
+
+l18:
+	TESTQ        $0x00000004, DX
+	JZ           l19
+	VXORPS       Y8, Y8, Y8
+	VBROADCASTSS 128(CX), Y9
+	VMAXPS       Y0, Y8, Y0
+	VMINPS       Y0, Y9, Y0
+	VMAXPS       Y1, Y8, Y1
+	VMINPS       Y1, Y9, Y1
+	VMAXPS       Y2, Y8, Y2
+	VMINPS       Y2, Y9, Y2
+	VMAXPS       Y3, Y8, Y3
+	VMINPS       Y3, Y9, Y3
+	VMAXPS       Y4, Y8, Y4
+	VMINPS       Y4, Y9, Y4
+	VMAXPS       Y5, Y8, Y5
+	VMINPS       Y5, Y9, Y5
+	VMAXPS       Y6, Y8, Y6
+	VMINPS       Y6, Y9, Y6
+	VMAXPS       Y7, Y8, Y7
+	VMINPS       Y7, Y9, Y7
+
+l19:
+	TESTQ        $0x00000008, DX
+	JZ           l20
+	VXORPS       Y8, Y8, Y8
+	VBROADCASTSS 128(CX), Y9
+	MOVQ         64(CX), DX
+	VMOVUPS      (DX), Y10
+	VCMPPS       $0x16, Y8, Y10, Y11
+	VANDPS       Y11, Y0, Y0
+	VCMPPS       $0x19, Y9, Y10, Y10
+	VANDPS       Y10, Y0, Y0
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Y10
+	VCMPPS       $0x16, Y8, Y10, Y11
+	VANDPS       Y11, Y1, Y1
+	VCMPPS       $0x19, Y9, Y10, Y10
+	VANDPS       Y10, Y1, Y1
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Y10
+	VCMPPS       $0x16, Y8, Y10, Y11
+	VANDPS       Y11, Y2, Y2
+	VCMPPS       $0x19, Y9, Y10, Y10
+	VANDPS       Y10, Y2, Y2
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Y10
+	VCMPPS       $0x16, Y8, Y10, Y11
+	VANDPS       Y11, Y3, Y3
+	VCMPPS       $0x19, Y9, Y10, Y10
+	VANDPS       Y10, Y3, Y3
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Y10
+	VCMPPS       $0x16, Y8, Y10, Y11
+	VANDPS       Y11, Y4, Y4
+	VCMPPS       $0x19, Y9, Y10, Y10
+	VANDPS       Y10, Y4, Y4
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Y10
+	VCMPPS       $0x16, Y8, Y10, Y11
+	VANDPS       Y11, Y5, Y5
+	VCMPPS       $0x19, Y9, Y10, Y10
+	VANDPS       Y10, Y5, Y5
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Y10
+	VCMPPS       $0x16, Y8, Y10, Y11
+	VANDPS       Y11, Y6, Y6
+	VCMPPS       $0x19, Y9, Y10, Y10
+	VANDPS       Y10, Y6, Y6
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Y10
+	VCMPPS       $0x16, Y8, Y10, Y8
+	VANDPS       Y8, Y7, Y7
+	VCMPPS       $0x19, Y9, Y10, Y8
+	VANDPS       Y8, Y7, Y7
+	ADDQ         72(CX), DX
+	MOVQ         DX, 64(CX)
+
+l20:
+	MOVQ        32(CX), DX
+	VMOVUPS     Y0, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Y1, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Y2, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Y3, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Y4, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Y5, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Y6, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Y7, (DX)
+	ADDQ        40(CX), DX
+	MOVQ        DX, 32(CX)
+	CMPQ        96(CX), $0x00
+	JE          l21
+	MOVQ        128(SP), CX
+	VMOVUPS     (CX), Y8
+	VMOVUPS     32(CX), Y9
+	VADDPS      Y0, Y8, Y8
+	VFMADD231PS Y0, Y0, Y9
+	VADDPS      Y1, Y8, Y8
+	VFMADD231PS Y1, Y1, Y9
+	VADDPS      Y2, Y8, Y8
+	VFMADD231PS Y2, Y2, Y9
+	VADDPS      Y3, Y8, Y8
+	VFMADD231PS Y3, Y3, Y9
+	VADDPS      Y4, Y8, Y8
+	VFMADD231PS Y4, Y4, Y9
+	VADDPS      Y5, Y8, Y8
+	VFMADD231PS Y5, Y5, Y9
+	VADDPS      Y6, Y8, Y8
+	VFMADD231PS Y6, Y6, Y9
+	VADDPS      Y7, Y8, Y8
+	VFMADD231PS Y7, Y7, Y9
+	VMOVUPS     Y8, (CX)
+	VMOVUPS     Y9, 32(CX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    152(SP), CX
 	VMOVUPS Y0, (CX)
 	ADDQ    24(AX), CX
 	VMOVUPS Y1, (CX)
@@ -175,122 +362,171 @@ l13:
 	ADDQ    24(AX), CX
 	VMOVUPS Y7, (CX)
 	ADDQ    24(AX), CX
-	MOVQ    CX, 40(SP)
-	ADDQ    $0x40, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q       $0x08, 24(AX), CX
+	ADDQ         CX, 152(SP)
+	ADDQ         $0x40, 144(SP)
+	DECQ         160(SP)
+	JNZ          l3
+	MOVQ         120(AX), CX
+	ADDQ         CX, (SP)
+	MOVQ         128(AX), CX
+	ADDQ         CX, 8(SP)
+	MOVQ         136(AX), CX
+	ADDQ         CX, 16(SP)
+	DECQ         136(SP)
+	JNZ          l2
+	CMPQ         104(AX), $0x00
+	JE           l22
+	MOVQ         104(AX), AX
+	MOVQ         96(AX), CX
+	MOVQ         128(SP), DX
+	TESTQ        CX, CX
+	JZ           l23
+	VMOVUPS      (DX), Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VCVTPS2PD    X0, Y0
+	VADDPD       (CX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VCVTPS2PD    X1, Y0
+	VADDPD       32(CX), Y0, Y0
+	VMOVUPD      Y0, 32(CX)
+	ADDQ         104(AX), CX
+	VMOVUPS      32(DX), Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VCVTPS2PD    X0, Y0
+	VADDPD       (CX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VCVTPS2PD    X1, Y0
+	VADDPD       32(CX), Y0, Y0
+	VMOVUPD      Y0, 32(CX)
+	ADDQ         104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 
 // func gemm6x2F32AVX2(args *byte)
 // Requires: AVX, FMA3, MMX+
-TEXT ·gemm6x2F32AVX2(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+TEXT ·gemm6x2F32AVX2(SB), $256-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    63(SP), CX
+	ANDQ    $-32, CX
+	MOVQ    CX, 192(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    192(SP), CX
+	VXORPS  Y0, Y0, Y0
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y0, 32(CX)
+	VMOVUPS Y0, 64(CX)
+	VMOVUPS Y0, 96(CX)
 
 l1:
-	MOVQ 8(SP), CX
-	ADDQ 120(AX), CX
-	MOVQ (SP), DX
-	ADDQ 112(AX), DX
-	MOVQ 32(AX), BX
-	MOVQ BX, 32(SP)
-	MOVQ 16(SP), BX
-	MOVQ BX, 40(SP)
-	MOVQ 40(AX), BX
-	MOVQ BX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 200(SP)
 
 l2:
-	MOVQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 32(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 32(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 32(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 32(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 32(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 32(BX)
-	ADDQ       24(AX), BX
-	MOVQ       152(AX), BX
-	MOVQ       160(AX), SI
-	ADDQ       BX, SI
-	MOVQ       SI, 152(AX)
-	CMPQ       BX, SI
-	JGE        l3
-
-l4:
-	PREFETCHT1 (BX)
-	ADDQ       $0x40, BX
-	CMPQ       BX, SI
-	JL         l4
+	MOVQ 8(SP), CX
+	ADDQ 128(AX), CX
+	MOVQ (SP), DX
+	ADDQ 120(AX), DX
+	MOVQ 32(AX), BX
+	MOVQ BX, 208(SP)
+	MOVQ 16(SP), BX
+	MOVQ BX, 216(SP)
+	MOVQ 40(AX), BX
+	MOVQ BX, 224(SP)
 
 l3:
-	MOVQ 168(AX), BX
-	MOVQ 176(AX), SI
-	ADDQ BX, SI
-	MOVQ SI, 168(AX)
-	CMPQ BX, SI
-	JGE  l5
-
-l6:
-	PREFETCHT1 (BX)
-	ADDQ       $0x40, BX
+	MOVQ       216(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 32(BX)
+	ADDQ       24(AX), BX
+	MOVQ       160(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       BX, SI
+	MOVQ       SI, 160(AX)
 	CMPQ       BX, SI
-	JL         l6
+	JGE        l4
 
 l5:
-	MOVQ 184(AX), BX
-	MOVQ 192(AX), SI
-	ADDQ BX, SI
-	MOVQ SI, 184(AX)
-	CMPQ BX, SI
-	JGE  l7
-
-l8:
 	PREFETCHT1 (BX)
 	ADDQ       $0x40, BX
 	CMPQ       BX, SI
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), BX
+	MOVQ 184(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 176(AX)
+	CMPQ BX, SI
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), BX
-	MOVQ 208(AX), SI
-	ADDQ BX, SI
-	MOVQ SI, 200(AX)
-	CMPQ BX, SI
-	JGE  l9
-
-l10:
 	PREFETCHT1 (BX)
 	ADDQ       $0x40, BX
 	CMPQ       BX, SI
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), BX
+	MOVQ 200(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 192(AX)
+	CMPQ BX, SI
+	JGE  l8
 
 l9:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l9
+
+l8:
+	MOVQ 208(AX), BX
+	MOVQ 216(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 208(AX)
+	CMPQ BX, SI
+	JGE  l10
+
+l11:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l11
+
+l10:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -303,7 +539,7 @@ l9:
 	VXORPS Y9, Y9, Y9
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
-	MOVQ   32(SP), BX
+	MOVQ   208(SP), BX
 	MOVQ   (BX), SI
 	MOVQ   8(BX), DI
 	MOVQ   16(BX), R8
@@ -311,18 +547,18 @@ l9:
 	MOVQ   32(BX), R10
 	MOVQ   40(BX), BX
 	MOVQ   (SP), R11
-	MOVQ   R11, 56(SP)
+	MOVQ   R11, 232(SP)
 	MOVQ   8(SP), R11
-	MOVQ   R11, 64(SP)
+	MOVQ   R11, 240(SP)
 	MOVQ   56(AX), R11
-	MOVQ   R11, 72(SP)
-
-l11:
-	MOVQ 56(SP), R11
-	MOVQ 64(SP), R12
-	MOVQ 48(AX), R13
+	MOVQ   R11, 248(SP)
 
 l12:
+	MOVQ 232(SP), R11
+	MOVQ 240(SP), R12
+	MOVQ 48(AX), R13
+
+l13:
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
 	VBROADCASTSS (R11)(SI*1), Y14
@@ -344,22 +580,22 @@ l12:
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
 	PREFETCHT1   (CX)
-	ADDQ         144(AX), CX
+	ADDQ         152(AX), CX
 	PREFETCHT1   (DX)
-	ADDQ         136(AX), DX
+	ADDQ         144(AX), DX
 	ADDQ         64(AX), R11
 	ADDQ         72(AX), R12
 	DECQ         R13
-	JNZ          l12
+	JNZ          l13
 	MOVQ         80(AX), R11
-	ADDQ         R11, 56(SP)
+	ADDQ         R11, 232(SP)
 	MOVQ         88(AX), R11
-	ADDQ         R11, 64(SP)
-	DECQ         72(SP)
-	JNZ          l11
+	ADDQ         R11, 240(SP)
+	DECQ         248(SP)
+	JNZ          l12
 	CMPB         96(AX), $0x00
-	JE           l13
-	MOVQ         40(SP), BX
+	JE           l14
+	MOVQ         216(SP), BX
 	VADDPS       (BX), Y0, Y0
 	VADDPS       32(BX), Y1, Y1
 	ADDQ         24(AX), BX
@@ -379,8 +615,229 @@ l12:
 	VADDPS       32(BX), Y11, Y11
 	ADDQ         24(AX), BX
 
-l13:
-	MOVQ    40(SP), BX
+l14:
+	SUBQ   $0x06, 24(SP)
+	JL     l16
+	MOVQ   104(AX), BX
+	MOVQ   112(BX), SI
+	TESTQ  $0x00000001, SI
+	JZ     l17
+	MOVQ   80(BX), DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
+	VADDPS (DI), Y2, Y2
+	VADDPS 32(DI), Y3, Y3
+	VADDPS (DI), Y4, Y4
+	VADDPS 32(DI), Y5, Y5
+	VADDPS (DI), Y6, Y6
+	VADDPS 32(DI), Y7, Y7
+	VADDPS (DI), Y8, Y8
+	VADDPS 32(DI), Y9, Y9
+	VADDPS (DI), Y10, Y10
+	VADDPS 32(DI), Y11, Y11
+
+l17:
+	TESTQ   $0x00000002, SI
+	JZ      l18
+	MOVQ    48(BX), DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y1, Y1
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y2, Y2
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y3, Y3
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y5, Y5
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y7, Y7
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y8, Y8
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y9, Y9
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Y12
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS 32(DI), Y12
+	VADDPS  Y12, Y11, Y11
+	ADDQ    56(BX), DI
+	MOVQ    DI, 48(BX)
+
+l18:
+	TESTQ        $0x00000004, SI
+	JZ           l19
+	VXORPS       Y12, Y12, Y12
+	VBROADCASTSS 128(BX), Y13
+	VMAXPS       Y0, Y12, Y0
+	VMINPS       Y0, Y13, Y0
+	VMAXPS       Y1, Y12, Y1
+	VMINPS       Y1, Y13, Y1
+	VMAXPS       Y2, Y12, Y2
+	VMINPS       Y2, Y13, Y2
+	VMAXPS       Y3, Y12, Y3
+	VMINPS       Y3, Y13, Y3
+	VMAXPS       Y4, Y12, Y4
+	VMINPS       Y4, Y13, Y4
+	VMAXPS       Y5, Y12, Y5
+	VMINPS       Y5, Y13, Y5
+	VMAXPS       Y6, Y12, Y6
+	VMINPS       Y6, Y13, Y6
+	VMAXPS       Y7, Y12, Y7
+	VMINPS       Y7, Y13, Y7
+	VMAXPS       Y8, Y12, Y8
+	VMINPS       Y8, Y13, Y8
+	VMAXPS       Y9, Y12, Y9
+	VMINPS       Y9, Y13, Y9
+	VMAXPS       Y10, Y12, Y10
+	VMINPS       Y10, Y13, Y10
+	VMAXPS       Y11, Y12, Y11
+	VMINPS       Y11, Y13, Y11
+
+l19:
+	TESTQ        $0x00000008, SI
+	JZ           l20
+	VXORPS       Y12, Y12, Y12
+	VBROADCASTSS 128(BX), Y13
+	MOVQ         64(BX), SI
+	VMOVUPS      (SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y0, Y0
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y0, Y0
+	VMOVUPS      32(SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y1, Y1
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y1, Y1
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y2, Y2
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y2, Y2
+	VMOVUPS      32(SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y3, Y3
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y3, Y3
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y4, Y4
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y4, Y4
+	VMOVUPS      32(SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y5, Y5
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y5, Y5
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y6, Y6
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y6, Y6
+	VMOVUPS      32(SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y7, Y7
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y7, Y7
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y8, Y8
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y8, Y8
+	VMOVUPS      32(SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y9, Y9
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y9, Y9
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y15
+	VANDPS       Y15, Y10, Y10
+	VCMPPS       $0x19, Y13, Y14, Y14
+	VANDPS       Y14, Y10, Y10
+	VMOVUPS      32(SI), Y14
+	VCMPPS       $0x16, Y12, Y14, Y12
+	VANDPS       Y12, Y11, Y11
+	VCMPPS       $0x19, Y13, Y14, Y12
+	VANDPS       Y12, Y11, Y11
+	ADDQ         72(BX), SI
+	MOVQ         SI, 64(BX)
+
+l20:
+	MOVQ        32(BX), SI
+	VMOVUPS     Y0, (SI)
+	VMOVUPS     Y1, 32(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Y2, (SI)
+	VMOVUPS     Y3, 32(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Y4, (SI)
+	VMOVUPS     Y5, 32(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Y6, (SI)
+	VMOVUPS     Y7, 32(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Y8, (SI)
+	VMOVUPS     Y9, 32(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Y10, (SI)
+	VMOVUPS     Y11, 32(SI)
+	ADDQ        40(BX), SI
+	MOVQ        SI, 32(BX)
+	CMPQ        96(BX), $0x00
+	JE          l21
+	MOVQ        192(SP), BX
+	VMOVUPS     (BX), Y12
+	VMOVUPS     64(BX), Y13
+	VADDPS      Y0, Y12, Y12
+	VFMADD231PS Y0, Y0, Y13
+	VADDPS      Y2, Y12, Y12
+	VFMADD231PS Y2, Y2, Y13
+	VADDPS      Y4, Y12, Y12
+	VFMADD231PS Y4, Y4, Y13
+	VADDPS      Y6, Y12, Y12
+	VFMADD231PS Y6, Y6, Y13
+	VADDPS      Y8, Y12, Y12
+	VFMADD231PS Y8, Y8, Y13
+	VADDPS      Y10, Y12, Y12
+	VFMADD231PS Y10, Y10, Y13
+	VMOVUPS     Y12, (BX)
+	VMOVUPS     Y13, 64(BX)
+	VMOVUPS     32(BX), Y0
+	VMOVUPS     96(BX), Y2
+	VADDPS      Y1, Y0, Y0
+	VFMADD231PS Y1, Y1, Y2
+	VADDPS      Y3, Y0, Y0
+	VFMADD231PS Y3, Y3, Y2
+	VADDPS      Y5, Y0, Y0
+	VFMADD231PS Y5, Y5, Y2
+	VADDPS      Y7, Y0, Y0
+	VFMADD231PS Y7, Y7, Y2
+	VADDPS      Y9, Y0, Y0
+	VFMADD231PS Y9, Y9, Y2
+	VADDPS      Y11, Y0, Y0
+	VFMADD231PS Y11, Y11, Y2
+	VMOVUPS     Y0, 32(BX)
+	VMOVUPS     Y2, 96(BX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    216(SP), BX
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
 	ADDQ    24(AX), BX
@@ -399,18 +856,65 @@ l13:
 	VMOVUPS Y10, (BX)
 	VMOVUPS Y11, 32(BX)
 	ADDQ    24(AX), BX
-	MOVQ    BX, 40(SP)
-	ADDQ    $0x30, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q       $0x06, 24(AX), BX
+	ADDQ         BX, 216(SP)
+	ADDQ         $0x30, 208(SP)
+	DECQ         224(SP)
+	JNZ          l3
+	MOVQ         120(AX), CX
+	ADDQ         CX, (SP)
+	MOVQ         128(AX), CX
+	ADDQ         CX, 8(SP)
+	MOVQ         136(AX), CX
+	ADDQ         CX, 16(SP)
+	DECQ         200(SP)
+	JNZ          l2
+	CMPQ         104(AX), $0x00
+	JE           l22
+	MOVQ         104(AX), AX
+	MOVQ         96(AX), CX
+	MOVQ         192(SP), DX
+	TESTQ        CX, CX
+	JZ           l23
+	VMOVUPS      (DX), Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VCVTPS2PD    X0, Y0
+	VADDPD       (CX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VCVTPS2PD    X1, Y0
+	VADDPD       32(CX), Y0, Y0
+	VMOVUPD      Y0, 32(CX)
+	VMOVUPS      32(DX), Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VCVTPS2PD    X0, Y0
+	VADDPD       64(CX), Y0, Y0
+	VMOVUPD      Y0, 64(CX)
+	VCVTPS2PD    X1, Y0
+	VADDPD       96(CX), Y0, Y0
+	VMOVUPD      Y0, 96(CX)
+	ADDQ         104(AX), CX
+	VMOVUPS      64(DX), Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VCVTPS2PD    X0, Y0
+	VADDPD       (CX), Y0, Y0
+	VMOVUPD      Y0, (CX)
+	VCVTPS2PD    X1, Y0
+	VADDPD       32(CX), Y0, Y0
+	VMOVUPD      Y0, 32(CX)
+	VMOVUPS      96(DX), Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VCVTPS2PD    X0, Y0
+	VADDPD       64(CX), Y0, Y0
+	VMOVUPD      Y0, 64(CX)
+	VCVTPS2PD    X1, Y0
+	VADDPD       96(CX), Y0, Y0
+	VMOVUPD      Y0, 96(CX)
+	ADDQ         104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 

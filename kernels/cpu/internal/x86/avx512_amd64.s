@@ -4,82 +4,98 @@
 
 // func gemm8x1F32AVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gemm8x1F32AVX512(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+TEXT ·gemm8x1F32AVX512(SB), $288-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    95(SP), CX
+	ANDQ    $-64, CX
+	MOVQ    CX, 224(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    224(SP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z0, 64(CX)
 
 l1:
-	MOVQ 32(AX), CX
-	MOVQ CX, 32(SP)
-	MOVQ 16(SP), CX
-	MOVQ CX, 40(SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 232(SP)
 
 l2:
-	MOVQ 152(AX), CX
-	MOVQ 160(AX), DX
-	ADDQ CX, DX
-	MOVQ DX, 152(AX)
-	CMPQ CX, DX
-	JGE  l3
-
-l4:
-	PREFETCHT1 (CX)
-	ADDQ       $0x40, CX
-	CMPQ       CX, DX
-	JL         l4
+	MOVQ 32(AX), CX
+	MOVQ CX, 240(SP)
+	MOVQ 16(SP), CX
+	MOVQ CX, 248(SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 256(SP)
 
 l3:
-	MOVQ 168(AX), CX
-	MOVQ 176(AX), DX
+	MOVQ 160(AX), CX
+	MOVQ 168(AX), DX
 	ADDQ CX, DX
-	MOVQ DX, 168(AX)
+	MOVQ DX, 160(AX)
 	CMPQ CX, DX
-	JGE  l5
-
-l6:
-	PREFETCHT1 (CX)
-	ADDQ       $0x40, CX
-	CMPQ       CX, DX
-	JL         l6
+	JGE  l4
 
 l5:
-	MOVQ 184(AX), CX
-	MOVQ 192(AX), DX
-	ADDQ CX, DX
-	MOVQ DX, 184(AX)
-	CMPQ CX, DX
-	JGE  l7
-
-l8:
 	PREFETCHT1 (CX)
 	ADDQ       $0x40, CX
 	CMPQ       CX, DX
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), CX
+	MOVQ 184(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 176(AX)
+	CMPQ CX, DX
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), CX
-	MOVQ 208(AX), DX
-	ADDQ CX, DX
-	MOVQ DX, 200(AX)
-	CMPQ CX, DX
-	JGE  l9
-
-l10:
 	PREFETCHT1 (CX)
 	ADDQ       $0x40, CX
 	CMPQ       CX, DX
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), CX
+	MOVQ 200(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 192(AX)
+	CMPQ CX, DX
+	JGE  l8
 
 l9:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l9
+
+l8:
+	MOVQ 208(AX), CX
+	MOVQ 216(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 208(AX)
+	CMPQ CX, DX
+	JGE  l10
+
+l11:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l11
+
+l10:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -88,7 +104,7 @@ l9:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   32(SP), CX
+	MOVQ   240(SP), CX
 	MOVQ   (CX), DX
 	MOVQ   8(CX), BX
 	MOVQ   16(CX), SI
@@ -98,18 +114,18 @@ l9:
 	MOVQ   48(CX), R10
 	MOVQ   56(CX), CX
 	MOVQ   (SP), R11
-	MOVQ   R11, 56(SP)
+	MOVQ   R11, 264(SP)
 	MOVQ   8(SP), R11
-	MOVQ   R11, 64(SP)
+	MOVQ   R11, 272(SP)
 	MOVQ   56(AX), R11
-	MOVQ   R11, 72(SP)
-
-l11:
-	MOVQ 56(SP), R11
-	MOVQ 64(SP), R12
-	MOVQ 48(AX), R13
+	MOVQ   R11, 280(SP)
 
 l12:
+	MOVQ 264(SP), R11
+	MOVQ 272(SP), R12
+	MOVQ 48(AX), R13
+
+l13:
 	VMOVUPS          (R12), Z8
 	VFMADD231PS.BCST (R11)(DX*1), Z8, Z0
 	VFMADD231PS.BCST (R11)(BX*1), Z8, Z1
@@ -122,16 +138,16 @@ l12:
 	ADDQ             64(AX), R11
 	ADDQ             72(AX), R12
 	DECQ             R13
-	JNZ              l12
+	JNZ              l13
 	MOVQ             80(AX), R11
-	ADDQ             R11, 56(SP)
+	ADDQ             R11, 264(SP)
 	MOVQ             88(AX), R11
-	ADDQ             R11, 64(SP)
-	DECQ             72(SP)
-	JNZ              l11
+	ADDQ             R11, 272(SP)
+	DECQ             280(SP)
+	JNZ              l12
 	CMPB             96(AX), $0x00
-	JE               l13
-	MOVQ             40(SP), CX
+	JE               l14
+	MOVQ             248(SP), CX
 	VADDPS           (CX), Z0, Z0
 	ADDQ             24(AX), CX
 	VADDPS           (CX), Z1, Z1
@@ -149,8 +165,179 @@ l12:
 	VADDPS           (CX), Z7, Z7
 	ADDQ             24(AX), CX
 
-l13:
-	MOVQ    40(SP), CX
+l14:
+	SUBQ   $0x08, 24(SP)
+	JL     l16
+	MOVQ   104(AX), CX
+	MOVQ   112(CX), DX
+	TESTQ  $0x00000001, DX
+	JZ     l17
+	MOVQ   80(CX), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS (BX), Z1, Z1
+	VADDPS (BX), Z2, Z2
+	VADDPS (BX), Z3, Z3
+	VADDPS (BX), Z4, Z4
+	VADDPS (BX), Z5, Z5
+	VADDPS (BX), Z6, Z6
+	VADDPS (BX), Z7, Z7
+
+l17:
+	TESTQ   $0x00000002, DX
+	JZ      l18
+	MOVQ    48(CX), BX
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z0, Z0
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z1, Z1
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z2, Z2
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z3, Z3
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z4, Z4
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z5, Z5
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z6, Z6
+	ADDQ    56(CX), BX
+	VMOVUPS (BX), Z8
+	VADDPS  Z8, Z7, Z7
+	ADDQ    56(CX), BX
+	MOVQ    BX, 48(CX)
+
+l18:
+	TESTQ        $0x00000004, DX
+	JZ           l19
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS 128(CX), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+
+l19:
+	TESTQ        $0x00000008, DX
+	JZ           l20
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS 128(CX), Z9
+	MOVQ         64(CX), DX
+	VMOVUPS      (DX), Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	ADDQ         72(CX), DX
+	VMOVUPS      (DX), Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	ADDQ         72(CX), DX
+	MOVQ         DX, 64(CX)
+
+l20:
+	MOVQ        32(CX), DX
+	VMOVUPS     Z0, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Z1, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Z2, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Z3, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Z4, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Z5, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Z6, (DX)
+	ADDQ        40(CX), DX
+	VMOVUPS     Z7, (DX)
+	ADDQ        40(CX), DX
+	MOVQ        DX, 32(CX)
+	CMPQ        96(CX), $0x00
+	JE          l21
+	MOVQ        224(SP), CX
+	VMOVUPS     (CX), Z8
+	VMOVUPS     64(CX), Z9
+	VADDPS      Z0, Z8, Z8
+	VFMADD231PS Z0, Z0, Z9
+	VADDPS      Z1, Z8, Z8
+	VFMADD231PS Z1, Z1, Z9
+	VADDPS      Z2, Z8, Z8
+	VFMADD231PS Z2, Z2, Z9
+	VADDPS      Z3, Z8, Z8
+	VFMADD231PS Z3, Z3, Z9
+	VADDPS      Z4, Z8, Z8
+	VFMADD231PS Z4, Z4, Z9
+	VADDPS      Z5, Z8, Z8
+	VFMADD231PS Z5, Z5, Z9
+	VADDPS      Z6, Z8, Z8
+	VFMADD231PS Z6, Z6, Z9
+	VADDPS      Z7, Z8, Z8
+	VFMADD231PS Z7, Z7, Z9
+	VMOVUPS     Z8, (CX)
+	VMOVUPS     Z9, 64(CX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    248(SP), CX
 	VMOVUPS Z0, (CX)
 	ADDQ    24(AX), CX
 	VMOVUPS Z1, (CX)
@@ -167,101 +354,150 @@ l13:
 	ADDQ    24(AX), CX
 	VMOVUPS Z7, (CX)
 	ADDQ    24(AX), CX
-	MOVQ    CX, 40(SP)
-	ADDQ    $0x40, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q        $0x08, 24(AX), CX
+	ADDQ          CX, 248(SP)
+	ADDQ          $0x40, 240(SP)
+	DECQ          256(SP)
+	JNZ           l3
+	MOVQ          120(AX), CX
+	ADDQ          CX, (SP)
+	MOVQ          128(AX), CX
+	ADDQ          CX, 8(SP)
+	MOVQ          136(AX), CX
+	ADDQ          CX, 16(SP)
+	DECQ          232(SP)
+	JNZ           l2
+	CMPQ          104(AX), $0x00
+	JE            l22
+	MOVQ          104(AX), AX
+	MOVQ          96(AX), CX
+	MOVQ          224(SP), DX
+	TESTQ         CX, CX
+	JZ            l23
+	VMOVUPS       (DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	ADDQ          104(AX), CX
+	VMOVUPS       64(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	ADDQ          104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 
 // func gemm8x2F32AVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gemm8x2F32AVX512(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+TEXT ·gemm8x2F32AVX512(SB), $416-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    95(SP), CX
+	ANDQ    $-64, CX
+	MOVQ    CX, 352(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    352(SP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS Z0, 192(CX)
 
 l1:
-	MOVQ 8(SP), CX
-	ADDQ 120(AX), CX
-	MOVQ 32(AX), DX
-	MOVQ DX, 32(SP)
-	MOVQ 16(SP), DX
-	MOVQ DX, 40(SP)
-	MOVQ 40(AX), DX
-	MOVQ DX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 360(SP)
 
 l2:
-	MOVQ 152(AX), DX
-	MOVQ 160(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 152(AX)
-	CMPQ DX, BX
-	JGE  l3
-
-l4:
-	PREFETCHT1 (DX)
-	ADDQ       $0x40, DX
-	CMPQ       DX, BX
-	JL         l4
+	MOVQ 8(SP), CX
+	ADDQ 128(AX), CX
+	MOVQ 32(AX), DX
+	MOVQ DX, 368(SP)
+	MOVQ 16(SP), DX
+	MOVQ DX, 376(SP)
+	MOVQ 40(AX), DX
+	MOVQ DX, 384(SP)
 
 l3:
-	MOVQ 168(AX), DX
-	MOVQ 176(AX), BX
+	MOVQ 160(AX), DX
+	MOVQ 168(AX), BX
 	ADDQ DX, BX
-	MOVQ BX, 168(AX)
+	MOVQ BX, 160(AX)
 	CMPQ DX, BX
-	JGE  l5
-
-l6:
-	PREFETCHT1 (DX)
-	ADDQ       $0x40, DX
-	CMPQ       DX, BX
-	JL         l6
+	JGE  l4
 
 l5:
-	MOVQ 184(AX), DX
-	MOVQ 192(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 184(AX)
-	CMPQ DX, BX
-	JGE  l7
-
-l8:
 	PREFETCHT1 (DX)
 	ADDQ       $0x40, DX
 	CMPQ       DX, BX
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), DX
+	MOVQ 184(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 176(AX)
+	CMPQ DX, BX
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), DX
-	MOVQ 208(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 200(AX)
-	CMPQ DX, BX
-	JGE  l9
-
-l10:
 	PREFETCHT1 (DX)
 	ADDQ       $0x40, DX
 	CMPQ       DX, BX
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), DX
+	MOVQ 200(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 192(AX)
+	CMPQ DX, BX
+	JGE  l8
 
 l9:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l9
+
+l8:
+	MOVQ 208(AX), DX
+	MOVQ 216(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 208(AX)
+	CMPQ DX, BX
+	JGE  l10
+
+l11:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l11
+
+l10:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -278,7 +514,7 @@ l9:
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
-	MOVQ   32(SP), DX
+	MOVQ   368(SP), DX
 	MOVQ   (DX), BX
 	MOVQ   8(DX), SI
 	MOVQ   16(DX), DI
@@ -288,18 +524,18 @@ l9:
 	MOVQ   48(DX), R11
 	MOVQ   56(DX), DX
 	MOVQ   (SP), R12
-	MOVQ   R12, 56(SP)
+	MOVQ   R12, 392(SP)
 	MOVQ   8(SP), R12
-	MOVQ   R12, 64(SP)
+	MOVQ   R12, 400(SP)
 	MOVQ   56(AX), R12
-	MOVQ   R12, 72(SP)
-
-l11:
-	MOVQ 56(SP), R12
-	MOVQ 64(SP), R13
-	MOVQ 48(AX), R14
+	MOVQ   R12, 408(SP)
 
 l12:
+	MOVQ 392(SP), R12
+	MOVQ 400(SP), R13
+	MOVQ 48(AX), R14
+
+l13:
 	VMOVUPS      (R13), Z16
 	VMOVUPS      64(R13), Z17
 	VBROADCASTSS (R12)(BX*1), Z18
@@ -327,20 +563,20 @@ l12:
 	VFMADD231PS  Z16, Z18, Z14
 	VFMADD231PS  Z17, Z18, Z15
 	PREFETCHT1   (CX)
-	ADDQ         144(AX), CX
+	ADDQ         152(AX), CX
 	ADDQ         64(AX), R12
 	ADDQ         72(AX), R13
 	DECQ         R14
-	JNZ          l12
+	JNZ          l13
 	MOVQ         80(AX), R12
-	ADDQ         R12, 56(SP)
+	ADDQ         R12, 392(SP)
 	MOVQ         88(AX), R12
-	ADDQ         R12, 64(SP)
-	DECQ         72(SP)
-	JNZ          l11
+	ADDQ         R12, 400(SP)
+	DECQ         408(SP)
+	JNZ          l12
 	CMPB         96(AX), $0x00
-	JE           l13
-	MOVQ         40(SP), DX
+	JE           l14
+	MOVQ         376(SP), DX
 	VADDPS       (DX), Z0, Z0
 	VADDPS       64(DX), Z1, Z1
 	ADDQ         24(AX), DX
@@ -366,8 +602,287 @@ l12:
 	VADDPS       64(DX), Z15, Z15
 	ADDQ         24(AX), DX
 
-l13:
-	MOVQ    40(SP), DX
+l14:
+	SUBQ   $0x08, 24(SP)
+	JL     l16
+	MOVQ   104(AX), DX
+	MOVQ   112(DX), BX
+	TESTQ  $0x00000001, BX
+	JZ     l17
+	MOVQ   80(DX), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS (SI), Z2, Z2
+	VADDPS 64(SI), Z3, Z3
+	VADDPS (SI), Z4, Z4
+	VADDPS 64(SI), Z5, Z5
+	VADDPS (SI), Z6, Z6
+	VADDPS 64(SI), Z7, Z7
+	VADDPS (SI), Z8, Z8
+	VADDPS 64(SI), Z9, Z9
+	VADDPS (SI), Z10, Z10
+	VADDPS 64(SI), Z11, Z11
+	VADDPS (SI), Z12, Z12
+	VADDPS 64(SI), Z13, Z13
+	VADDPS (SI), Z14, Z14
+	VADDPS 64(SI), Z15, Z15
+
+l17:
+	TESTQ   $0x00000002, BX
+	JZ      l18
+	MOVQ    48(DX), SI
+	VMOVUPS (SI), Z16
+	VADDPS  Z16, Z0, Z0
+	VMOVUPS 64(SI), Z16
+	VADDPS  Z16, Z1, Z1
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z16
+	VADDPS  Z16, Z2, Z2
+	VMOVUPS 64(SI), Z16
+	VADDPS  Z16, Z3, Z3
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z16
+	VADDPS  Z16, Z4, Z4
+	VMOVUPS 64(SI), Z16
+	VADDPS  Z16, Z5, Z5
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z16
+	VADDPS  Z16, Z6, Z6
+	VMOVUPS 64(SI), Z16
+	VADDPS  Z16, Z7, Z7
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z16
+	VADDPS  Z16, Z8, Z8
+	VMOVUPS 64(SI), Z16
+	VADDPS  Z16, Z9, Z9
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z16
+	VADDPS  Z16, Z10, Z10
+	VMOVUPS 64(SI), Z16
+	VADDPS  Z16, Z11, Z11
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z16
+	VADDPS  Z16, Z12, Z12
+	VMOVUPS 64(SI), Z16
+	VADDPS  Z16, Z13, Z13
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z16
+	VADDPS  Z16, Z14, Z14
+	VMOVUPS 64(SI), Z16
+	VADDPS  Z16, Z15, Z15
+	ADDQ    56(DX), SI
+	MOVQ    SI, 48(DX)
+
+l18:
+	TESTQ        $0x00000004, BX
+	JZ           l19
+	VXORPS       Z16, Z16, Z16
+	VBROADCASTSS 128(DX), Z17
+	VMAXPS       Z0, Z16, Z0
+	VMINPS       Z0, Z17, Z0
+	VMAXPS       Z1, Z16, Z1
+	VMINPS       Z1, Z17, Z1
+	VMAXPS       Z2, Z16, Z2
+	VMINPS       Z2, Z17, Z2
+	VMAXPS       Z3, Z16, Z3
+	VMINPS       Z3, Z17, Z3
+	VMAXPS       Z4, Z16, Z4
+	VMINPS       Z4, Z17, Z4
+	VMAXPS       Z5, Z16, Z5
+	VMINPS       Z5, Z17, Z5
+	VMAXPS       Z6, Z16, Z6
+	VMINPS       Z6, Z17, Z6
+	VMAXPS       Z7, Z16, Z7
+	VMINPS       Z7, Z17, Z7
+	VMAXPS       Z8, Z16, Z8
+	VMINPS       Z8, Z17, Z8
+	VMAXPS       Z9, Z16, Z9
+	VMINPS       Z9, Z17, Z9
+	VMAXPS       Z10, Z16, Z10
+	VMINPS       Z10, Z17, Z10
+	VMAXPS       Z11, Z16, Z11
+	VMINPS       Z11, Z17, Z11
+	VMAXPS       Z12, Z16, Z12
+	VMINPS       Z12, Z17, Z12
+	VMAXPS       Z13, Z16, Z13
+	VMINPS       Z13, Z17, Z13
+	VMAXPS       Z14, Z16, Z14
+	VMINPS       Z14, Z17, Z14
+	VMAXPS       Z15, Z16, Z15
+	VMINPS       Z15, Z17, Z15
+
+l19:
+	TESTQ        $0x00000008, BX
+	JZ           l20
+	VXORPS       Z16, Z16, Z16
+	VBROADCASTSS 128(DX), Z17
+	MOVQ         64(DX), BX
+	VMOVUPS      (BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVUPS      64(BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VMOVUPS      64(BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VMOVUPS      64(BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VMOVUPS      64(BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VMOVUPS      64(BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VMOVUPS      64(BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VMOVUPS      64(BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VMOVUPS      64(BX), Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	ADDQ         72(DX), BX
+	MOVQ         BX, 64(DX)
+
+l20:
+	MOVQ        32(DX), BX
+	VMOVUPS     Z0, (BX)
+	VMOVUPS     Z1, 64(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z2, (BX)
+	VMOVUPS     Z3, 64(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z4, (BX)
+	VMOVUPS     Z5, 64(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z6, (BX)
+	VMOVUPS     Z7, 64(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z8, (BX)
+	VMOVUPS     Z9, 64(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z10, (BX)
+	VMOVUPS     Z11, 64(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z12, (BX)
+	VMOVUPS     Z13, 64(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z14, (BX)
+	VMOVUPS     Z15, 64(BX)
+	ADDQ        40(DX), BX
+	MOVQ        BX, 32(DX)
+	CMPQ        96(DX), $0x00
+	JE          l21
+	MOVQ        352(SP), DX
+	VMOVUPS     (DX), Z16
+	VMOVUPS     128(DX), Z17
+	VADDPS      Z0, Z16, Z16
+	VFMADD231PS Z0, Z0, Z17
+	VADDPS      Z2, Z16, Z16
+	VFMADD231PS Z2, Z2, Z17
+	VADDPS      Z4, Z16, Z16
+	VFMADD231PS Z4, Z4, Z17
+	VADDPS      Z6, Z16, Z16
+	VFMADD231PS Z6, Z6, Z17
+	VADDPS      Z8, Z16, Z16
+	VFMADD231PS Z8, Z8, Z17
+	VADDPS      Z10, Z16, Z16
+	VFMADD231PS Z10, Z10, Z17
+	VADDPS      Z12, Z16, Z16
+	VFMADD231PS Z12, Z12, Z17
+	VADDPS      Z14, Z16, Z16
+	VFMADD231PS Z14, Z14, Z17
+	VMOVUPS     Z16, (DX)
+	VMOVUPS     Z17, 128(DX)
+	VMOVUPS     64(DX), Z0
+	VMOVUPS     192(DX), Z2
+	VADDPS      Z1, Z0, Z0
+	VFMADD231PS Z1, Z1, Z2
+	VADDPS      Z3, Z0, Z0
+	VFMADD231PS Z3, Z3, Z2
+	VADDPS      Z5, Z0, Z0
+	VFMADD231PS Z5, Z5, Z2
+	VADDPS      Z7, Z0, Z0
+	VFMADD231PS Z7, Z7, Z2
+	VADDPS      Z9, Z0, Z0
+	VFMADD231PS Z9, Z9, Z2
+	VADDPS      Z11, Z0, Z0
+	VFMADD231PS Z11, Z11, Z2
+	VADDPS      Z13, Z0, Z0
+	VFMADD231PS Z13, Z13, Z2
+	VADDPS      Z15, Z0, Z0
+	VFMADD231PS Z15, Z15, Z2
+	VMOVUPS     Z0, 64(DX)
+	VMOVUPS     Z2, 192(DX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    376(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
 	ADDQ    24(AX), DX
@@ -392,101 +907,168 @@ l13:
 	VMOVUPS Z14, (DX)
 	VMOVUPS Z15, 64(DX)
 	ADDQ    24(AX), DX
-	MOVQ    DX, 40(SP)
-	ADDQ    $0x40, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q        $0x08, 24(AX), DX
+	ADDQ          DX, 376(SP)
+	ADDQ          $0x40, 368(SP)
+	DECQ          384(SP)
+	JNZ           l3
+	MOVQ          120(AX), CX
+	ADDQ          CX, (SP)
+	MOVQ          128(AX), CX
+	ADDQ          CX, 8(SP)
+	MOVQ          136(AX), CX
+	ADDQ          CX, 16(SP)
+	DECQ          360(SP)
+	JNZ           l2
+	CMPQ          104(AX), $0x00
+	JE            l22
+	MOVQ          104(AX), AX
+	MOVQ          96(AX), CX
+	MOVQ          352(SP), DX
+	TESTQ         CX, CX
+	JZ            l23
+	VMOVUPS       (DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       64(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	ADDQ          104(AX), CX
+	VMOVUPS       128(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       192(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	ADDQ          104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 
 // func gemm8x3F32AVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gemm8x3F32AVX512(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+TEXT ·gemm8x3F32AVX512(SB), $544-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    95(SP), CX
+	ANDQ    $-64, CX
+	MOVQ    CX, 480(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    480(SP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS Z0, 192(CX)
+	VMOVUPS Z0, 256(CX)
+	VMOVUPS Z0, 320(CX)
 
 l1:
-	MOVQ 8(SP), CX
-	ADDQ 120(AX), CX
-	MOVQ 32(AX), DX
-	MOVQ DX, 32(SP)
-	MOVQ 16(SP), DX
-	MOVQ DX, 40(SP)
-	MOVQ 40(AX), DX
-	MOVQ DX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 488(SP)
 
 l2:
-	MOVQ 152(AX), DX
-	MOVQ 160(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 152(AX)
-	CMPQ DX, BX
-	JGE  l3
-
-l4:
-	PREFETCHT1 (DX)
-	ADDQ       $0x40, DX
-	CMPQ       DX, BX
-	JL         l4
+	MOVQ 8(SP), CX
+	ADDQ 128(AX), CX
+	MOVQ 32(AX), DX
+	MOVQ DX, 496(SP)
+	MOVQ 16(SP), DX
+	MOVQ DX, 504(SP)
+	MOVQ 40(AX), DX
+	MOVQ DX, 512(SP)
 
 l3:
-	MOVQ 168(AX), DX
-	MOVQ 176(AX), BX
+	MOVQ 160(AX), DX
+	MOVQ 168(AX), BX
 	ADDQ DX, BX
-	MOVQ BX, 168(AX)
+	MOVQ BX, 160(AX)
 	CMPQ DX, BX
-	JGE  l5
-
-l6:
-	PREFETCHT1 (DX)
-	ADDQ       $0x40, DX
-	CMPQ       DX, BX
-	JL         l6
+	JGE  l4
 
 l5:
-	MOVQ 184(AX), DX
-	MOVQ 192(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 184(AX)
-	CMPQ DX, BX
-	JGE  l7
-
-l8:
 	PREFETCHT1 (DX)
 	ADDQ       $0x40, DX
 	CMPQ       DX, BX
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), DX
+	MOVQ 184(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 176(AX)
+	CMPQ DX, BX
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), DX
-	MOVQ 208(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 200(AX)
-	CMPQ DX, BX
-	JGE  l9
-
-l10:
 	PREFETCHT1 (DX)
 	ADDQ       $0x40, DX
 	CMPQ       DX, BX
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), DX
+	MOVQ 200(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 192(AX)
+	CMPQ DX, BX
+	JGE  l8
 
 l9:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l9
+
+l8:
+	MOVQ 208(AX), DX
+	MOVQ 216(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 208(AX)
+	CMPQ DX, BX
+	JGE  l10
+
+l11:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l11
+
+l10:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -511,7 +1093,7 @@ l9:
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   32(SP), DX
+	MOVQ   496(SP), DX
 	MOVQ   (DX), BX
 	MOVQ   8(DX), SI
 	MOVQ   16(DX), DI
@@ -521,18 +1103,18 @@ l9:
 	MOVQ   48(DX), R11
 	MOVQ   56(DX), DX
 	MOVQ   (SP), R12
-	MOVQ   R12, 56(SP)
+	MOVQ   R12, 520(SP)
 	MOVQ   8(SP), R12
-	MOVQ   R12, 64(SP)
+	MOVQ   R12, 528(SP)
 	MOVQ   56(AX), R12
-	MOVQ   R12, 72(SP)
-
-l11:
-	MOVQ 56(SP), R12
-	MOVQ 64(SP), R13
-	MOVQ 48(AX), R14
+	MOVQ   R12, 536(SP)
 
 l12:
+	MOVQ 520(SP), R12
+	MOVQ 528(SP), R13
+	MOVQ 48(AX), R14
+
+l13:
 	VMOVUPS      (R13), Z24
 	VMOVUPS      64(R13), Z25
 	VMOVUPS      128(R13), Z26
@@ -569,20 +1151,20 @@ l12:
 	VFMADD231PS  Z25, Z27, Z22
 	VFMADD231PS  Z26, Z27, Z23
 	PREFETCHT1   (CX)
-	ADDQ         144(AX), CX
+	ADDQ         152(AX), CX
 	ADDQ         64(AX), R12
 	ADDQ         72(AX), R13
 	DECQ         R14
-	JNZ          l12
+	JNZ          l13
 	MOVQ         80(AX), R12
-	ADDQ         R12, 56(SP)
+	ADDQ         R12, 520(SP)
 	MOVQ         88(AX), R12
-	ADDQ         R12, 64(SP)
-	DECQ         72(SP)
-	JNZ          l11
+	ADDQ         R12, 528(SP)
+	DECQ         536(SP)
+	JNZ          l12
 	CMPB         96(AX), $0x00
-	JE           l13
-	MOVQ         40(SP), DX
+	JE           l14
+	MOVQ         504(SP), DX
 	VADDPS       (DX), Z0, Z0
 	VADDPS       64(DX), Z1, Z1
 	VADDPS       128(DX), Z2, Z2
@@ -616,8 +1198,395 @@ l12:
 	VADDPS       128(DX), Z23, Z23
 	ADDQ         24(AX), DX
 
-l13:
-	MOVQ    40(SP), DX
+l14:
+	SUBQ   $0x08, 24(SP)
+	JL     l16
+	MOVQ   104(AX), DX
+	MOVQ   112(DX), BX
+	TESTQ  $0x00000001, BX
+	JZ     l17
+	MOVQ   80(DX), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS (SI), Z3, Z3
+	VADDPS 64(SI), Z4, Z4
+	VADDPS 128(SI), Z5, Z5
+	VADDPS (SI), Z6, Z6
+	VADDPS 64(SI), Z7, Z7
+	VADDPS 128(SI), Z8, Z8
+	VADDPS (SI), Z9, Z9
+	VADDPS 64(SI), Z10, Z10
+	VADDPS 128(SI), Z11, Z11
+	VADDPS (SI), Z12, Z12
+	VADDPS 64(SI), Z13, Z13
+	VADDPS 128(SI), Z14, Z14
+	VADDPS (SI), Z15, Z15
+	VADDPS 64(SI), Z16, Z16
+	VADDPS 128(SI), Z17, Z17
+	VADDPS (SI), Z18, Z18
+	VADDPS 64(SI), Z19, Z19
+	VADDPS 128(SI), Z20, Z20
+	VADDPS (SI), Z21, Z21
+	VADDPS 64(SI), Z22, Z22
+	VADDPS 128(SI), Z23, Z23
+
+l17:
+	TESTQ   $0x00000002, BX
+	JZ      l18
+	MOVQ    48(DX), SI
+	VMOVUPS (SI), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(SI), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(SI), Z24
+	VADDPS  Z24, Z2, Z2
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z24
+	VADDPS  Z24, Z3, Z3
+	VMOVUPS 64(SI), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 128(SI), Z24
+	VADDPS  Z24, Z5, Z5
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 64(SI), Z24
+	VADDPS  Z24, Z7, Z7
+	VMOVUPS 128(SI), Z24
+	VADDPS  Z24, Z8, Z8
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z24
+	VADDPS  Z24, Z9, Z9
+	VMOVUPS 64(SI), Z24
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 128(SI), Z24
+	VADDPS  Z24, Z11, Z11
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z24
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 64(SI), Z24
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 128(SI), Z24
+	VADDPS  Z24, Z14, Z14
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z24
+	VADDPS  Z24, Z15, Z15
+	VMOVUPS 64(SI), Z24
+	VADDPS  Z24, Z16, Z16
+	VMOVUPS 128(SI), Z24
+	VADDPS  Z24, Z17, Z17
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z24
+	VADDPS  Z24, Z18, Z18
+	VMOVUPS 64(SI), Z24
+	VADDPS  Z24, Z19, Z19
+	VMOVUPS 128(SI), Z24
+	VADDPS  Z24, Z20, Z20
+	ADDQ    56(DX), SI
+	VMOVUPS (SI), Z24
+	VADDPS  Z24, Z21, Z21
+	VMOVUPS 64(SI), Z24
+	VADDPS  Z24, Z22, Z22
+	VMOVUPS 128(SI), Z24
+	VADDPS  Z24, Z23, Z23
+	ADDQ    56(DX), SI
+	MOVQ    SI, 48(DX)
+
+l18:
+	TESTQ        $0x00000004, BX
+	JZ           l19
+	VXORPS       Z24, Z24, Z24
+	VBROADCASTSS 128(DX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMINPS       Z8, Z25, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMINPS       Z9, Z25, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMINPS       Z10, Z25, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMINPS       Z11, Z25, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMINPS       Z12, Z25, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMINPS       Z13, Z25, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMINPS       Z14, Z25, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMINPS       Z15, Z25, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMINPS       Z16, Z25, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMINPS       Z17, Z25, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMINPS       Z18, Z25, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMINPS       Z19, Z25, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMINPS       Z20, Z25, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMINPS       Z21, Z25, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMINPS       Z22, Z25, Z22
+	VMAXPS       Z23, Z24, Z23
+	VMINPS       Z23, Z25, Z23
+
+l19:
+	TESTQ        $0x00000008, BX
+	JZ           l20
+	VXORPS       Z24, Z24, Z24
+	VBROADCASTSS 128(DX), Z25
+	MOVQ         64(DX), BX
+	VMOVUPS      (BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVUPS      64(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VMOVUPS      128(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VMOVUPS      64(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VMOVUPS      128(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VMOVUPS      64(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VMOVUPS      128(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VMOVUPS      64(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VMOVUPS      128(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VMOVUPS      64(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VMOVUPS      128(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VMOVUPS      64(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VMOVUPS      128(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z17, K1, Z17
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z17, K1, Z17
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z18, K1, Z18
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z18, K1, Z18
+	VMOVUPS      64(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z19, K1, Z19
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z19, K1, Z19
+	VMOVUPS      128(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z20, K1, Z20
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z20, K1, Z20
+	ADDQ         72(DX), BX
+	VMOVUPS      (BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z21, K1, Z21
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z21, K1, Z21
+	VMOVUPS      64(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z22, K1, Z22
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z22, K1, Z22
+	VMOVUPS      128(BX), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z23, K1, Z23
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z23, K1, Z23
+	ADDQ         72(DX), BX
+	MOVQ         BX, 64(DX)
+
+l20:
+	MOVQ        32(DX), BX
+	VMOVUPS     Z0, (BX)
+	VMOVUPS     Z1, 64(BX)
+	VMOVUPS     Z2, 128(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z3, (BX)
+	VMOVUPS     Z4, 64(BX)
+	VMOVUPS     Z5, 128(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z6, (BX)
+	VMOVUPS     Z7, 64(BX)
+	VMOVUPS     Z8, 128(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z9, (BX)
+	VMOVUPS     Z10, 64(BX)
+	VMOVUPS     Z11, 128(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z12, (BX)
+	VMOVUPS     Z13, 64(BX)
+	VMOVUPS     Z14, 128(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z15, (BX)
+	VMOVUPS     Z16, 64(BX)
+	VMOVUPS     Z17, 128(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z18, (BX)
+	VMOVUPS     Z19, 64(BX)
+	VMOVUPS     Z20, 128(BX)
+	ADDQ        40(DX), BX
+	VMOVUPS     Z21, (BX)
+	VMOVUPS     Z22, 64(BX)
+	VMOVUPS     Z23, 128(BX)
+	ADDQ        40(DX), BX
+	MOVQ        BX, 32(DX)
+	CMPQ        96(DX), $0x00
+	JE          l21
+	MOVQ        480(SP), DX
+	VMOVUPS     (DX), Z24
+	VMOVUPS     192(DX), Z25
+	VADDPS      Z0, Z24, Z24
+	VFMADD231PS Z0, Z0, Z25
+	VADDPS      Z3, Z24, Z24
+	VFMADD231PS Z3, Z3, Z25
+	VADDPS      Z6, Z24, Z24
+	VFMADD231PS Z6, Z6, Z25
+	VADDPS      Z9, Z24, Z24
+	VFMADD231PS Z9, Z9, Z25
+	VADDPS      Z12, Z24, Z24
+	VFMADD231PS Z12, Z12, Z25
+	VADDPS      Z15, Z24, Z24
+	VFMADD231PS Z15, Z15, Z25
+	VADDPS      Z18, Z24, Z24
+	VFMADD231PS Z18, Z18, Z25
+	VADDPS      Z21, Z24, Z24
+	VFMADD231PS Z21, Z21, Z25
+	VMOVUPS     Z24, (DX)
+	VMOVUPS     Z25, 192(DX)
+	VMOVUPS     64(DX), Z0
+	VMOVUPS     256(DX), Z3
+	VADDPS      Z1, Z0, Z0
+	VFMADD231PS Z1, Z1, Z3
+	VADDPS      Z4, Z0, Z0
+	VFMADD231PS Z4, Z4, Z3
+	VADDPS      Z7, Z0, Z0
+	VFMADD231PS Z7, Z7, Z3
+	VADDPS      Z10, Z0, Z0
+	VFMADD231PS Z10, Z10, Z3
+	VADDPS      Z13, Z0, Z0
+	VFMADD231PS Z13, Z13, Z3
+	VADDPS      Z16, Z0, Z0
+	VFMADD231PS Z16, Z16, Z3
+	VADDPS      Z19, Z0, Z0
+	VFMADD231PS Z19, Z19, Z3
+	VADDPS      Z22, Z0, Z0
+	VFMADD231PS Z22, Z22, Z3
+	VMOVUPS     Z0, 64(DX)
+	VMOVUPS     Z3, 256(DX)
+	VMOVUPS     128(DX), Z0
+	VMOVUPS     320(DX), Z1
+	VADDPS      Z2, Z0, Z0
+	VFMADD231PS Z2, Z2, Z1
+	VADDPS      Z5, Z0, Z0
+	VFMADD231PS Z5, Z5, Z1
+	VADDPS      Z8, Z0, Z0
+	VFMADD231PS Z8, Z8, Z1
+	VADDPS      Z11, Z0, Z0
+	VFMADD231PS Z11, Z11, Z1
+	VADDPS      Z14, Z0, Z0
+	VFMADD231PS Z14, Z14, Z1
+	VADDPS      Z17, Z0, Z0
+	VFMADD231PS Z17, Z17, Z1
+	VADDPS      Z20, Z0, Z0
+	VFMADD231PS Z20, Z20, Z1
+	VADDPS      Z23, Z0, Z0
+	VFMADD231PS Z23, Z23, Z1
+	VMOVUPS     Z0, 128(DX)
+	VMOVUPS     Z1, 320(DX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    504(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
 	VMOVUPS Z2, 128(DX)
@@ -650,134 +1619,219 @@ l13:
 	VMOVUPS Z22, 64(DX)
 	VMOVUPS Z23, 128(DX)
 	ADDQ    24(AX), DX
-	MOVQ    DX, 40(SP)
-	ADDQ    $0x40, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q        $0x08, 24(AX), DX
+	ADDQ          DX, 504(SP)
+	ADDQ          $0x40, 496(SP)
+	DECQ          512(SP)
+	JNZ           l3
+	MOVQ          120(AX), CX
+	ADDQ          CX, (SP)
+	MOVQ          128(AX), CX
+	ADDQ          CX, 8(SP)
+	MOVQ          136(AX), CX
+	ADDQ          CX, 16(SP)
+	DECQ          488(SP)
+	JNZ           l2
+	CMPQ          104(AX), $0x00
+	JE            l22
+	MOVQ          104(AX), AX
+	MOVQ          96(AX), CX
+	MOVQ          480(SP), DX
+	TESTQ         CX, CX
+	JZ            l23
+	VMOVUPS       (DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       64(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	VMOVUPS       128(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        256(CX), Z0, Z0
+	VMOVUPD       Z0, 256(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        320(CX), Z0, Z0
+	VMOVUPD       Z0, 320(CX)
+	ADDQ          104(AX), CX
+	VMOVUPS       192(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       256(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	VMOVUPS       320(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        256(CX), Z0, Z0
+	VMOVUPD       Z0, 256(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        320(CX), Z0, Z0
+	VMOVUPD       Z0, 320(CX)
+	ADDQ          104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 
 // func gemm6x4F32AVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gemm6x4F32AVX512(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+TEXT ·gemm6x4F32AVX512(SB), $672-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    95(SP), CX
+	ANDQ    $-64, CX
+	MOVQ    CX, 608(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    608(SP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS Z0, 192(CX)
+	VMOVUPS Z0, 256(CX)
+	VMOVUPS Z0, 320(CX)
+	VMOVUPS Z0, 384(CX)
+	VMOVUPS Z0, 448(CX)
 
 l1:
-	MOVQ 8(SP), CX
-	ADDQ 120(AX), CX
-	MOVQ (SP), DX
-	ADDQ 112(AX), DX
-	MOVQ 32(AX), BX
-	MOVQ BX, 32(SP)
-	MOVQ 16(SP), BX
-	MOVQ BX, 40(SP)
-	MOVQ 40(AX), BX
-	MOVQ BX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 616(SP)
 
 l2:
-	MOVQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	MOVQ       152(AX), BX
-	MOVQ       160(AX), SI
-	ADDQ       BX, SI
-	MOVQ       SI, 152(AX)
-	CMPQ       BX, SI
-	JGE        l3
-
-l4:
-	PREFETCHT1 (BX)
-	ADDQ       $0x40, BX
-	CMPQ       BX, SI
-	JL         l4
+	MOVQ 8(SP), CX
+	ADDQ 128(AX), CX
+	MOVQ (SP), DX
+	ADDQ 120(AX), DX
+	MOVQ 32(AX), BX
+	MOVQ BX, 624(SP)
+	MOVQ 16(SP), BX
+	MOVQ BX, 632(SP)
+	MOVQ 40(AX), BX
+	MOVQ BX, 640(SP)
 
 l3:
-	MOVQ 168(AX), BX
-	MOVQ 176(AX), SI
-	ADDQ BX, SI
-	MOVQ SI, 168(AX)
-	CMPQ BX, SI
-	JGE  l5
-
-l6:
-	PREFETCHT1 (BX)
-	ADDQ       $0x40, BX
+	MOVQ       632(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	MOVQ       160(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       BX, SI
+	MOVQ       SI, 160(AX)
 	CMPQ       BX, SI
-	JL         l6
+	JGE        l4
 
 l5:
-	MOVQ 184(AX), BX
-	MOVQ 192(AX), SI
-	ADDQ BX, SI
-	MOVQ SI, 184(AX)
-	CMPQ BX, SI
-	JGE  l7
-
-l8:
 	PREFETCHT1 (BX)
 	ADDQ       $0x40, BX
 	CMPQ       BX, SI
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), BX
+	MOVQ 184(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 176(AX)
+	CMPQ BX, SI
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), BX
-	MOVQ 208(AX), SI
-	ADDQ BX, SI
-	MOVQ SI, 200(AX)
-	CMPQ BX, SI
-	JGE  l9
-
-l10:
 	PREFETCHT1 (BX)
 	ADDQ       $0x40, BX
 	CMPQ       BX, SI
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), BX
+	MOVQ 200(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 192(AX)
+	CMPQ BX, SI
+	JGE  l8
 
 l9:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l9
+
+l8:
+	MOVQ 208(AX), BX
+	MOVQ 216(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 208(AX)
+	CMPQ BX, SI
+	JGE  l10
+
+l11:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l11
+
+l10:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -802,7 +1856,7 @@ l9:
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   32(SP), BX
+	MOVQ   624(SP), BX
 	MOVQ   (BX), SI
 	MOVQ   8(BX), DI
 	MOVQ   16(BX), R8
@@ -810,18 +1864,18 @@ l9:
 	MOVQ   32(BX), R10
 	MOVQ   40(BX), BX
 	MOVQ   (SP), R11
-	MOVQ   R11, 56(SP)
+	MOVQ   R11, 648(SP)
 	MOVQ   8(SP), R11
-	MOVQ   R11, 64(SP)
+	MOVQ   R11, 656(SP)
 	MOVQ   56(AX), R11
-	MOVQ   R11, 72(SP)
-
-l11:
-	MOVQ 56(SP), R11
-	MOVQ 64(SP), R12
-	MOVQ 48(AX), R13
+	MOVQ   R11, 664(SP)
 
 l12:
+	MOVQ 648(SP), R11
+	MOVQ 656(SP), R12
+	MOVQ 48(AX), R13
+
+l13:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -857,22 +1911,22 @@ l12:
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
 	PREFETCHT1   (CX)
-	ADDQ         144(AX), CX
+	ADDQ         152(AX), CX
 	PREFETCHT1   (DX)
-	ADDQ         136(AX), DX
+	ADDQ         144(AX), DX
 	ADDQ         64(AX), R11
 	ADDQ         72(AX), R12
 	DECQ         R13
-	JNZ          l12
+	JNZ          l13
 	MOVQ         80(AX), R11
-	ADDQ         R11, 56(SP)
+	ADDQ         R11, 648(SP)
 	MOVQ         88(AX), R11
-	ADDQ         R11, 64(SP)
-	DECQ         72(SP)
-	JNZ          l11
+	ADDQ         R11, 656(SP)
+	DECQ         664(SP)
+	JNZ          l12
 	CMPB         96(AX), $0x00
-	JE           l13
-	MOVQ         40(SP), BX
+	JE           l14
+	MOVQ         632(SP), BX
 	VADDPS       (BX), Z0, Z0
 	VADDPS       64(BX), Z1, Z1
 	VADDPS       128(BX), Z2, Z2
@@ -904,8 +1958,393 @@ l12:
 	VADDPS       192(BX), Z23, Z23
 	ADDQ         24(AX), BX
 
-l13:
-	MOVQ    40(SP), BX
+l14:
+	SUBQ   $0x06, 24(SP)
+	JL     l16
+	MOVQ   104(AX), BX
+	MOVQ   112(BX), SI
+	TESTQ  $0x00000001, SI
+	JZ     l17
+	MOVQ   80(BX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	VADDPS 128(DI), Z6, Z6
+	VADDPS 192(DI), Z7, Z7
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	VADDPS 192(DI), Z15, Z15
+	VADDPS (DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	VADDPS 128(DI), Z18, Z18
+	VADDPS 192(DI), Z19, Z19
+	VADDPS (DI), Z20, Z20
+	VADDPS 64(DI), Z21, Z21
+	VADDPS 128(DI), Z22, Z22
+	VADDPS 192(DI), Z23, Z23
+
+l17:
+	TESTQ   $0x00000002, SI
+	JZ      l18
+	MOVQ    48(BX), DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z0, Z0
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z1, Z1
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z2, Z2
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z3, Z3
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z4, Z4
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z5, Z5
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z6, Z6
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z7, Z7
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z8, Z8
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z9, Z9
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z10, Z10
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z11, Z11
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z12, Z12
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z13, Z13
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z14, Z14
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z15, Z15
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z16, Z16
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z17, Z17
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z18, Z18
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z19, Z19
+	ADDQ    56(BX), DI
+	VMOVUPS (DI), Z24
+	VADDPS  Z24, Z20, Z20
+	VMOVUPS 64(DI), Z24
+	VADDPS  Z24, Z21, Z21
+	VMOVUPS 128(DI), Z24
+	VADDPS  Z24, Z22, Z22
+	VMOVUPS 192(DI), Z24
+	VADDPS  Z24, Z23, Z23
+	ADDQ    56(BX), DI
+	MOVQ    DI, 48(BX)
+
+l18:
+	TESTQ        $0x00000004, SI
+	JZ           l19
+	VXORPS       Z24, Z24, Z24
+	VBROADCASTSS 128(BX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMINPS       Z8, Z25, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMINPS       Z9, Z25, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMINPS       Z10, Z25, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMINPS       Z11, Z25, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMINPS       Z12, Z25, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMINPS       Z13, Z25, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMINPS       Z14, Z25, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMINPS       Z15, Z25, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMINPS       Z16, Z25, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMINPS       Z17, Z25, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMINPS       Z18, Z25, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMINPS       Z19, Z25, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMINPS       Z20, Z25, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMINPS       Z21, Z25, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMINPS       Z22, Z25, Z22
+	VMAXPS       Z23, Z24, Z23
+	VMINPS       Z23, Z25, Z23
+
+l19:
+	TESTQ        $0x00000008, SI
+	JZ           l20
+	VXORPS       Z24, Z24, Z24
+	VBROADCASTSS 128(BX), Z25
+	MOVQ         64(BX), SI
+	VMOVUPS      (SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVUPS      64(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VMOVUPS      128(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VMOVUPS      192(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VMOVUPS      64(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVUPS      128(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VMOVUPS      192(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VMOVUPS      64(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VMOVUPS      128(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VMOVUPS      192(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VMOVUPS      64(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VMOVUPS      128(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VMOVUPS      192(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VMOVUPS      64(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z17, K1, Z17
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z17, K1, Z17
+	VMOVUPS      128(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z18, K1, Z18
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z18, K1, Z18
+	VMOVUPS      192(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z19, K1, Z19
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z19, K1, Z19
+	ADDQ         72(BX), SI
+	VMOVUPS      (SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z20, K1, Z20
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z20, K1, Z20
+	VMOVUPS      64(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z21, K1, Z21
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z21, K1, Z21
+	VMOVUPS      128(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z22, K1, Z22
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z22, K1, Z22
+	VMOVUPS      192(SI), Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z23, K1, Z23
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z23, K1, Z23
+	ADDQ         72(BX), SI
+	MOVQ         SI, 64(BX)
+
+l20:
+	MOVQ        32(BX), SI
+	VMOVUPS     Z0, (SI)
+	VMOVUPS     Z1, 64(SI)
+	VMOVUPS     Z2, 128(SI)
+	VMOVUPS     Z3, 192(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Z4, (SI)
+	VMOVUPS     Z5, 64(SI)
+	VMOVUPS     Z6, 128(SI)
+	VMOVUPS     Z7, 192(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Z8, (SI)
+	VMOVUPS     Z9, 64(SI)
+	VMOVUPS     Z10, 128(SI)
+	VMOVUPS     Z11, 192(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Z12, (SI)
+	VMOVUPS     Z13, 64(SI)
+	VMOVUPS     Z14, 128(SI)
+	VMOVUPS     Z15, 192(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Z16, (SI)
+	VMOVUPS     Z17, 64(SI)
+	VMOVUPS     Z18, 128(SI)
+	VMOVUPS     Z19, 192(SI)
+	ADDQ        40(BX), SI
+	VMOVUPS     Z20, (SI)
+	VMOVUPS     Z21, 64(SI)
+	VMOVUPS     Z22, 128(SI)
+	VMOVUPS     Z23, 192(SI)
+	ADDQ        40(BX), SI
+	MOVQ        SI, 32(BX)
+	CMPQ        96(BX), $0x00
+	JE          l21
+	MOVQ        608(SP), BX
+	VMOVUPS     (BX), Z24
+	VMOVUPS     256(BX), Z25
+	VADDPS      Z0, Z24, Z24
+	VFMADD231PS Z0, Z0, Z25
+	VADDPS      Z4, Z24, Z24
+	VFMADD231PS Z4, Z4, Z25
+	VADDPS      Z8, Z24, Z24
+	VFMADD231PS Z8, Z8, Z25
+	VADDPS      Z12, Z24, Z24
+	VFMADD231PS Z12, Z12, Z25
+	VADDPS      Z16, Z24, Z24
+	VFMADD231PS Z16, Z16, Z25
+	VADDPS      Z20, Z24, Z24
+	VFMADD231PS Z20, Z20, Z25
+	VMOVUPS     Z24, (BX)
+	VMOVUPS     Z25, 256(BX)
+	VMOVUPS     64(BX), Z0
+	VMOVUPS     320(BX), Z4
+	VADDPS      Z1, Z0, Z0
+	VFMADD231PS Z1, Z1, Z4
+	VADDPS      Z5, Z0, Z0
+	VFMADD231PS Z5, Z5, Z4
+	VADDPS      Z9, Z0, Z0
+	VFMADD231PS Z9, Z9, Z4
+	VADDPS      Z13, Z0, Z0
+	VFMADD231PS Z13, Z13, Z4
+	VADDPS      Z17, Z0, Z0
+	VFMADD231PS Z17, Z17, Z4
+	VADDPS      Z21, Z0, Z0
+	VFMADD231PS Z21, Z21, Z4
+	VMOVUPS     Z0, 64(BX)
+	VMOVUPS     Z4, 320(BX)
+	VMOVUPS     128(BX), Z0
+	VMOVUPS     384(BX), Z1
+	VADDPS      Z2, Z0, Z0
+	VFMADD231PS Z2, Z2, Z1
+	VADDPS      Z6, Z0, Z0
+	VFMADD231PS Z6, Z6, Z1
+	VADDPS      Z10, Z0, Z0
+	VFMADD231PS Z10, Z10, Z1
+	VADDPS      Z14, Z0, Z0
+	VFMADD231PS Z14, Z14, Z1
+	VADDPS      Z18, Z0, Z0
+	VFMADD231PS Z18, Z18, Z1
+	VADDPS      Z22, Z0, Z0
+	VFMADD231PS Z22, Z22, Z1
+	VMOVUPS     Z0, 128(BX)
+	VMOVUPS     Z1, 384(BX)
+	VMOVUPS     192(BX), Z0
+	VMOVUPS     448(BX), Z1
+	VADDPS      Z3, Z0, Z0
+	VFMADD231PS Z3, Z3, Z1
+	VADDPS      Z7, Z0, Z0
+	VFMADD231PS Z7, Z7, Z1
+	VADDPS      Z11, Z0, Z0
+	VFMADD231PS Z11, Z11, Z1
+	VADDPS      Z15, Z0, Z0
+	VFMADD231PS Z15, Z15, Z1
+	VADDPS      Z19, Z0, Z0
+	VFMADD231PS Z19, Z19, Z1
+	VADDPS      Z23, Z0, Z0
+	VFMADD231PS Z23, Z23, Z1
+	VMOVUPS     Z0, 192(BX)
+	VMOVUPS     Z1, 448(BX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    632(SP), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -936,99 +2375,194 @@ l13:
 	VMOVUPS Z22, 128(BX)
 	VMOVUPS Z23, 192(BX)
 	ADDQ    24(AX), BX
-	MOVQ    BX, 40(SP)
-	ADDQ    $0x30, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q        $0x06, 24(AX), BX
+	ADDQ          BX, 632(SP)
+	ADDQ          $0x30, 624(SP)
+	DECQ          640(SP)
+	JNZ           l3
+	MOVQ          120(AX), CX
+	ADDQ          CX, (SP)
+	MOVQ          128(AX), CX
+	ADDQ          CX, 8(SP)
+	MOVQ          136(AX), CX
+	ADDQ          CX, 16(SP)
+	DECQ          616(SP)
+	JNZ           l2
+	CMPQ          104(AX), $0x00
+	JE            l22
+	MOVQ          104(AX), AX
+	MOVQ          96(AX), CX
+	MOVQ          608(SP), DX
+	TESTQ         CX, CX
+	JZ            l23
+	VMOVUPS       (DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       64(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	VMOVUPS       128(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        256(CX), Z0, Z0
+	VMOVUPD       Z0, 256(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        320(CX), Z0, Z0
+	VMOVUPD       Z0, 320(CX)
+	VMOVUPS       192(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        384(CX), Z0, Z0
+	VMOVUPD       Z0, 384(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        448(CX), Z0, Z0
+	VMOVUPD       Z0, 448(CX)
+	ADDQ          104(AX), CX
+	VMOVUPS       256(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       320(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	VMOVUPS       384(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        256(CX), Z0, Z0
+	VMOVUPD       Z0, 256(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        320(CX), Z0, Z0
+	VMOVUPD       Z0, 320(CX)
+	VMOVUPS       448(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        384(CX), Z0, Z0
+	VMOVUPD       Z0, 384(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        448(CX), Z0, Z0
+	VMOVUPD       Z0, 448(CX)
+	ADDQ          104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 
 // func gemm8x1BF16AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gemm8x1BF16AVX512(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·gemm8x1BF16AVX512(SB), $288-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    95(SP), CX
+	ANDQ    $-64, CX
+	MOVQ    CX, 224(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    224(SP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z0, 64(CX)
 
 l1:
-	MOVQ 32(AX), CX
-	MOVQ CX, 32(SP)
-	MOVQ 16(SP), CX
-	MOVQ CX, 40(SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 232(SP)
 
 l2:
-	MOVQ 152(AX), CX
-	MOVQ 160(AX), DX
-	ADDQ CX, DX
-	MOVQ DX, 152(AX)
-	CMPQ CX, DX
-	JGE  l3
-
-l4:
-	PREFETCHT1 (CX)
-	ADDQ       $0x40, CX
-	CMPQ       CX, DX
-	JL         l4
+	MOVQ 32(AX), CX
+	MOVQ CX, 240(SP)
+	MOVQ 16(SP), CX
+	MOVQ CX, 248(SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 256(SP)
 
 l3:
-	MOVQ 168(AX), CX
-	MOVQ 176(AX), DX
+	MOVQ 160(AX), CX
+	MOVQ 168(AX), DX
 	ADDQ CX, DX
-	MOVQ DX, 168(AX)
+	MOVQ DX, 160(AX)
 	CMPQ CX, DX
-	JGE  l5
-
-l6:
-	PREFETCHT1 (CX)
-	ADDQ       $0x40, CX
-	CMPQ       CX, DX
-	JL         l6
+	JGE  l4
 
 l5:
-	MOVQ 184(AX), CX
-	MOVQ 192(AX), DX
-	ADDQ CX, DX
-	MOVQ DX, 184(AX)
-	CMPQ CX, DX
-	JGE  l7
-
-l8:
 	PREFETCHT1 (CX)
 	ADDQ       $0x40, CX
 	CMPQ       CX, DX
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), CX
+	MOVQ 184(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 176(AX)
+	CMPQ CX, DX
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), CX
-	MOVQ 208(AX), DX
-	ADDQ CX, DX
-	MOVQ DX, 200(AX)
-	CMPQ CX, DX
-	JGE  l9
-
-l10:
 	PREFETCHT1 (CX)
 	ADDQ       $0x40, CX
 	CMPQ       CX, DX
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), CX
+	MOVQ 200(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 192(AX)
+	CMPQ CX, DX
+	JGE  l8
 
 l9:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l9
+
+l8:
+	MOVQ 208(AX), CX
+	MOVQ 216(AX), DX
+	ADDQ CX, DX
+	MOVQ DX, 208(AX)
+	CMPQ CX, DX
+	JGE  l10
+
+l11:
+	PREFETCHT1 (CX)
+	ADDQ       $0x40, CX
+	CMPQ       CX, DX
+	JL         l11
+
+l10:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1037,7 +2571,7 @@ l9:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   32(SP), CX
+	MOVQ   240(SP), CX
 	MOVQ   (CX), DX
 	MOVQ   8(CX), BX
 	MOVQ   16(CX), SI
@@ -1047,18 +2581,18 @@ l9:
 	MOVQ   48(CX), R10
 	MOVQ   56(CX), CX
 	MOVQ   (SP), R11
-	MOVQ   R11, 56(SP)
+	MOVQ   R11, 264(SP)
 	MOVQ   8(SP), R11
-	MOVQ   R11, 64(SP)
+	MOVQ   R11, 272(SP)
 	MOVQ   56(AX), R11
-	MOVQ   R11, 72(SP)
-
-l11:
-	MOVQ 56(SP), R11
-	MOVQ 64(SP), R12
-	MOVQ 48(AX), R13
+	MOVQ   R11, 280(SP)
 
 l12:
+	MOVQ 264(SP), R11
+	MOVQ 272(SP), R12
+	MOVQ 48(AX), R13
+
+l13:
 	VMOVUPS      (R12), Z8
 	VBROADCASTSS (R11)(DX*1), Z9
 
@@ -1103,16 +2637,16 @@ l12:
 	ADDQ   64(AX), R11
 	ADDQ   72(AX), R12
 	DECQ   R13
-	JNZ    l12
+	JNZ    l13
 	MOVQ   80(AX), R11
-	ADDQ   R11, 56(SP)
+	ADDQ   R11, 264(SP)
 	MOVQ   88(AX), R11
-	ADDQ   R11, 64(SP)
-	DECQ   72(SP)
-	JNZ    l11
+	ADDQ   R11, 272(SP)
+	DECQ   280(SP)
+	JNZ    l12
 	CMPB   96(AX), $0x00
-	JE     l13
-	MOVQ   40(SP), CX
+	JE     l14
+	MOVQ   248(SP), CX
 	VADDPS (CX), Z0, Z0
 	ADDQ   24(AX), CX
 	VADDPS (CX), Z1, Z1
@@ -1130,8 +2664,227 @@ l12:
 	VADDPS (CX), Z7, Z7
 	ADDQ   24(AX), CX
 
-l13:
-	MOVQ    40(SP), CX
+l14:
+	SUBQ   $0x08, 24(SP)
+	JL     l16
+	MOVQ   104(AX), CX
+	MOVQ   112(CX), DX
+	TESTQ  $0x00000001, DX
+	JZ     l17
+	MOVQ   80(CX), BX
+	VADDPS (BX), Z0, Z0
+	VADDPS (BX), Z1, Z1
+	VADDPS (BX), Z2, Z2
+	VADDPS (BX), Z3, Z3
+	VADDPS (BX), Z4, Z4
+	VADDPS (BX), Z5, Z5
+	VADDPS (BX), Z6, Z6
+	VADDPS (BX), Z7, Z7
+
+l17:
+	TESTQ     $0x00000002, DX
+	JZ        l18
+	MOVQ      48(CX), BX
+	VPMOVZXWD (BX), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z0, Z0
+	ADDQ      56(CX), BX
+	VPMOVZXWD (BX), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z1, Z1
+	ADDQ      56(CX), BX
+	VPMOVZXWD (BX), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z2, Z2
+	ADDQ      56(CX), BX
+	VPMOVZXWD (BX), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z3, Z3
+	ADDQ      56(CX), BX
+	VPMOVZXWD (BX), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z4, Z4
+	ADDQ      56(CX), BX
+	VPMOVZXWD (BX), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z5, Z5
+	ADDQ      56(CX), BX
+	VPMOVZXWD (BX), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z6, Z6
+	ADDQ      56(CX), BX
+	VPMOVZXWD (BX), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VADDPS    Z8, Z7, Z7
+	ADDQ      56(CX), BX
+	MOVQ      BX, 48(CX)
+
+l18:
+	TESTQ        $0x00000004, DX
+	JZ           l19
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS 128(CX), Z9
+	VMAXPS       Z0, Z8, Z0
+	VMINPS       Z0, Z9, Z0
+	VMAXPS       Z1, Z8, Z1
+	VMINPS       Z1, Z9, Z1
+	VMAXPS       Z2, Z8, Z2
+	VMINPS       Z2, Z9, Z2
+	VMAXPS       Z3, Z8, Z3
+	VMINPS       Z3, Z9, Z3
+	VMAXPS       Z4, Z8, Z4
+	VMINPS       Z4, Z9, Z4
+	VMAXPS       Z5, Z8, Z5
+	VMINPS       Z5, Z9, Z5
+	VMAXPS       Z6, Z8, Z6
+	VMINPS       Z6, Z9, Z6
+	VMAXPS       Z7, Z8, Z7
+	VMINPS       Z7, Z9, Z7
+
+l19:
+	TESTQ        $0x00000008, DX
+	JZ           l20
+	VXORPS       Z8, Z8, Z8
+	VBROADCASTSS 128(CX), Z9
+	MOVQ         64(CX), DX
+	VPMOVZXWD    (DX), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	ADDQ         72(CX), DX
+	VPMOVZXWD    (DX), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	ADDQ         72(CX), DX
+	VPMOVZXWD    (DX), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	ADDQ         72(CX), DX
+	VPMOVZXWD    (DX), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	ADDQ         72(CX), DX
+	VPMOVZXWD    (DX), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	ADDQ         72(CX), DX
+	VPMOVZXWD    (DX), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	ADDQ         72(CX), DX
+	VPMOVZXWD    (DX), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	ADDQ         72(CX), DX
+	VPMOVZXWD    (DX), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VCMPPS       $0x16, Z8, Z10, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VCMPPS       $0x19, Z9, Z10, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	ADDQ         72(CX), DX
+	MOVQ         DX, 64(CX)
+
+l20:
+	MOVQ 32(CX), DX
+
+	// VCVTNEPS2BF16 [0 8]
+	LONG      $0x487e7262
+	WORD      $0xc072
+	VMOVDQU16 Y8, (DX)
+	ADDQ      40(CX), DX
+
+	// VCVTNEPS2BF16 [1 8]
+	LONG      $0x487e7262
+	WORD      $0xc172
+	VMOVDQU16 Y8, (DX)
+	ADDQ      40(CX), DX
+
+	// VCVTNEPS2BF16 [2 8]
+	LONG      $0x487e7262
+	WORD      $0xc272
+	VMOVDQU16 Y8, (DX)
+	ADDQ      40(CX), DX
+
+	// VCVTNEPS2BF16 [3 8]
+	LONG      $0x487e7262
+	WORD      $0xc372
+	VMOVDQU16 Y8, (DX)
+	ADDQ      40(CX), DX
+
+	// VCVTNEPS2BF16 [4 8]
+	LONG      $0x487e7262
+	WORD      $0xc472
+	VMOVDQU16 Y8, (DX)
+	ADDQ      40(CX), DX
+
+	// VCVTNEPS2BF16 [5 8]
+	LONG      $0x487e7262
+	WORD      $0xc572
+	VMOVDQU16 Y8, (DX)
+	ADDQ      40(CX), DX
+
+	// VCVTNEPS2BF16 [6 8]
+	LONG      $0x487e7262
+	WORD      $0xc672
+	VMOVDQU16 Y8, (DX)
+	ADDQ      40(CX), DX
+
+	// VCVTNEPS2BF16 [7 8]
+	LONG        $0x487e7262
+	WORD        $0xc772
+	VMOVDQU16   Y8, (DX)
+	ADDQ        40(CX), DX
+	MOVQ        DX, 32(CX)
+	CMPQ        96(CX), $0x00
+	JE          l21
+	MOVQ        224(SP), CX
+	VMOVUPS     (CX), Z8
+	VMOVUPS     64(CX), Z9
+	VADDPS      Z0, Z8, Z8
+	VFMADD231PS Z0, Z0, Z9
+	VADDPS      Z1, Z8, Z8
+	VFMADD231PS Z1, Z1, Z9
+	VADDPS      Z2, Z8, Z8
+	VFMADD231PS Z2, Z2, Z9
+	VADDPS      Z3, Z8, Z8
+	VFMADD231PS Z3, Z3, Z9
+	VADDPS      Z4, Z8, Z8
+	VFMADD231PS Z4, Z4, Z9
+	VADDPS      Z5, Z8, Z8
+	VFMADD231PS Z5, Z5, Z9
+	VADDPS      Z6, Z8, Z8
+	VFMADD231PS Z6, Z6, Z9
+	VADDPS      Z7, Z8, Z8
+	VFMADD231PS Z7, Z7, Z9
+	VMOVUPS     Z8, (CX)
+	VMOVUPS     Z9, 64(CX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    248(SP), CX
 	VMOVUPS Z0, (CX)
 	ADDQ    24(AX), CX
 	VMOVUPS Z1, (CX)
@@ -1148,101 +2901,150 @@ l13:
 	ADDQ    24(AX), CX
 	VMOVUPS Z7, (CX)
 	ADDQ    24(AX), CX
-	MOVQ    CX, 40(SP)
-	ADDQ    $0x40, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q        $0x08, 24(AX), CX
+	ADDQ          CX, 248(SP)
+	ADDQ          $0x40, 240(SP)
+	DECQ          256(SP)
+	JNZ           l3
+	MOVQ          120(AX), CX
+	ADDQ          CX, (SP)
+	MOVQ          128(AX), CX
+	ADDQ          CX, 8(SP)
+	MOVQ          136(AX), CX
+	ADDQ          CX, 16(SP)
+	DECQ          232(SP)
+	JNZ           l2
+	CMPQ          104(AX), $0x00
+	JE            l22
+	MOVQ          104(AX), AX
+	MOVQ          96(AX), CX
+	MOVQ          224(SP), DX
+	TESTQ         CX, CX
+	JZ            l23
+	VMOVUPS       (DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	ADDQ          104(AX), CX
+	VMOVUPS       64(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	ADDQ          104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 
 // func gemm8x2BF16AVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gemm8x2BF16AVX512(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+TEXT ·gemm8x2BF16AVX512(SB), $416-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    95(SP), CX
+	ANDQ    $-64, CX
+	MOVQ    CX, 352(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    352(SP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS Z0, 192(CX)
 
 l1:
-	MOVQ 8(SP), CX
-	ADDQ 120(AX), CX
-	MOVQ 32(AX), DX
-	MOVQ DX, 32(SP)
-	MOVQ 16(SP), DX
-	MOVQ DX, 40(SP)
-	MOVQ 40(AX), DX
-	MOVQ DX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 360(SP)
 
 l2:
-	MOVQ 152(AX), DX
-	MOVQ 160(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 152(AX)
-	CMPQ DX, BX
-	JGE  l3
-
-l4:
-	PREFETCHT1 (DX)
-	ADDQ       $0x40, DX
-	CMPQ       DX, BX
-	JL         l4
+	MOVQ 8(SP), CX
+	ADDQ 128(AX), CX
+	MOVQ 32(AX), DX
+	MOVQ DX, 368(SP)
+	MOVQ 16(SP), DX
+	MOVQ DX, 376(SP)
+	MOVQ 40(AX), DX
+	MOVQ DX, 384(SP)
 
 l3:
-	MOVQ 168(AX), DX
-	MOVQ 176(AX), BX
+	MOVQ 160(AX), DX
+	MOVQ 168(AX), BX
 	ADDQ DX, BX
-	MOVQ BX, 168(AX)
+	MOVQ BX, 160(AX)
 	CMPQ DX, BX
-	JGE  l5
-
-l6:
-	PREFETCHT1 (DX)
-	ADDQ       $0x40, DX
-	CMPQ       DX, BX
-	JL         l6
+	JGE  l4
 
 l5:
-	MOVQ 184(AX), DX
-	MOVQ 192(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 184(AX)
-	CMPQ DX, BX
-	JGE  l7
-
-l8:
 	PREFETCHT1 (DX)
 	ADDQ       $0x40, DX
 	CMPQ       DX, BX
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), DX
+	MOVQ 184(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 176(AX)
+	CMPQ DX, BX
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), DX
-	MOVQ 208(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 200(AX)
-	CMPQ DX, BX
-	JGE  l9
-
-l10:
 	PREFETCHT1 (DX)
 	ADDQ       $0x40, DX
 	CMPQ       DX, BX
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), DX
+	MOVQ 200(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 192(AX)
+	CMPQ DX, BX
+	JGE  l8
 
 l9:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l9
+
+l8:
+	MOVQ 208(AX), DX
+	MOVQ 216(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 208(AX)
+	CMPQ DX, BX
+	JGE  l10
+
+l11:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l11
+
+l10:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1259,7 +3061,7 @@ l9:
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
-	MOVQ   32(SP), DX
+	MOVQ   368(SP), DX
 	MOVQ   (DX), BX
 	MOVQ   8(DX), SI
 	MOVQ   16(DX), DI
@@ -1269,18 +3071,18 @@ l9:
 	MOVQ   48(DX), R11
 	MOVQ   56(DX), DX
 	MOVQ   (SP), R12
-	MOVQ   R12, 56(SP)
+	MOVQ   R12, 392(SP)
 	MOVQ   8(SP), R12
-	MOVQ   R12, 64(SP)
+	MOVQ   R12, 400(SP)
 	MOVQ   56(AX), R12
-	MOVQ   R12, 72(SP)
-
-l11:
-	MOVQ 56(SP), R12
-	MOVQ 64(SP), R13
-	MOVQ 48(AX), R14
+	MOVQ   R12, 408(SP)
 
 l12:
+	MOVQ 392(SP), R12
+	MOVQ 400(SP), R13
+	MOVQ 48(AX), R14
+
+l13:
 	VMOVUPS      (R13), Z16
 	VMOVUPS      64(R13), Z17
 	VBROADCASTSS (R12)(BX*1), Z18
@@ -1356,20 +3158,20 @@ l12:
 	LONG       $0x406e3262
 	WORD       $0xf952
 	PREFETCHT1 (CX)
-	ADDQ       144(AX), CX
+	ADDQ       152(AX), CX
 	ADDQ       64(AX), R12
 	ADDQ       72(AX), R13
 	DECQ       R14
-	JNZ        l12
+	JNZ        l13
 	MOVQ       80(AX), R12
-	ADDQ       R12, 56(SP)
+	ADDQ       R12, 392(SP)
 	MOVQ       88(AX), R12
-	ADDQ       R12, 64(SP)
-	DECQ       72(SP)
-	JNZ        l11
+	ADDQ       R12, 400(SP)
+	DECQ       408(SP)
+	JNZ        l12
 	CMPB       96(AX), $0x00
-	JE         l13
-	MOVQ       40(SP), DX
+	JE         l14
+	MOVQ       376(SP), DX
 	VADDPS     (DX), Z0, Z0
 	VADDPS     64(DX), Z1, Z1
 	ADDQ       24(AX), DX
@@ -1395,8 +3197,343 @@ l12:
 	VADDPS     64(DX), Z15, Z15
 	ADDQ       24(AX), DX
 
-l13:
-	MOVQ    40(SP), DX
+l14:
+	SUBQ   $0x08, 24(SP)
+	JL     l16
+	MOVQ   104(AX), DX
+	MOVQ   112(DX), BX
+	TESTQ  $0x00000001, BX
+	JZ     l17
+	MOVQ   80(DX), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS (SI), Z2, Z2
+	VADDPS 64(SI), Z3, Z3
+	VADDPS (SI), Z4, Z4
+	VADDPS 64(SI), Z5, Z5
+	VADDPS (SI), Z6, Z6
+	VADDPS 64(SI), Z7, Z7
+	VADDPS (SI), Z8, Z8
+	VADDPS 64(SI), Z9, Z9
+	VADDPS (SI), Z10, Z10
+	VADDPS 64(SI), Z11, Z11
+	VADDPS (SI), Z12, Z12
+	VADDPS 64(SI), Z13, Z13
+	VADDPS (SI), Z14, Z14
+	VADDPS 64(SI), Z15, Z15
+
+l17:
+	TESTQ     $0x00000002, BX
+	JZ        l18
+	MOVQ      48(DX), SI
+	VPMOVZXWD (SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z0, Z0
+	VPMOVZXWD 32(SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z1, Z1
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z2, Z2
+	VPMOVZXWD 32(SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z3, Z3
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z4, Z4
+	VPMOVZXWD 32(SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z5, Z5
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z6, Z6
+	VPMOVZXWD 32(SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z7, Z7
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z8, Z8
+	VPMOVZXWD 32(SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z9, Z9
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z10, Z10
+	VPMOVZXWD 32(SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z11, Z11
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z12, Z12
+	VPMOVZXWD 32(SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z13, Z13
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z14, Z14
+	VPMOVZXWD 32(SI), Z16
+	VPSLLD    $0x10, Z16, Z16
+	VADDPS    Z16, Z15, Z15
+	ADDQ      56(DX), SI
+	MOVQ      SI, 48(DX)
+
+l18:
+	TESTQ        $0x00000004, BX
+	JZ           l19
+	VXORPS       Z16, Z16, Z16
+	VBROADCASTSS 128(DX), Z17
+	VMAXPS       Z0, Z16, Z0
+	VMINPS       Z0, Z17, Z0
+	VMAXPS       Z1, Z16, Z1
+	VMINPS       Z1, Z17, Z1
+	VMAXPS       Z2, Z16, Z2
+	VMINPS       Z2, Z17, Z2
+	VMAXPS       Z3, Z16, Z3
+	VMINPS       Z3, Z17, Z3
+	VMAXPS       Z4, Z16, Z4
+	VMINPS       Z4, Z17, Z4
+	VMAXPS       Z5, Z16, Z5
+	VMINPS       Z5, Z17, Z5
+	VMAXPS       Z6, Z16, Z6
+	VMINPS       Z6, Z17, Z6
+	VMAXPS       Z7, Z16, Z7
+	VMINPS       Z7, Z17, Z7
+	VMAXPS       Z8, Z16, Z8
+	VMINPS       Z8, Z17, Z8
+	VMAXPS       Z9, Z16, Z9
+	VMINPS       Z9, Z17, Z9
+	VMAXPS       Z10, Z16, Z10
+	VMINPS       Z10, Z17, Z10
+	VMAXPS       Z11, Z16, Z11
+	VMINPS       Z11, Z17, Z11
+	VMAXPS       Z12, Z16, Z12
+	VMINPS       Z12, Z17, Z12
+	VMAXPS       Z13, Z16, Z13
+	VMINPS       Z13, Z17, Z13
+	VMAXPS       Z14, Z16, Z14
+	VMINPS       Z14, Z17, Z14
+	VMAXPS       Z15, Z16, Z15
+	VMINPS       Z15, Z17, Z15
+
+l19:
+	TESTQ        $0x00000008, BX
+	JZ           l20
+	VXORPS       Z16, Z16, Z16
+	VBROADCASTSS 128(DX), Z17
+	MOVQ         64(DX), BX
+	VPMOVZXWD    (BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VPMOVZXWD    32(BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VPMOVZXWD    32(BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VPMOVZXWD    32(BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VPMOVZXWD    32(BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VPMOVZXWD    32(BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VPMOVZXWD    32(BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VPMOVZXWD    32(BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VPMOVZXWD    32(BX), Z18
+	VPSLLD       $0x10, Z18, Z18
+	VCMPPS       $0x16, Z16, Z18, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VCMPPS       $0x19, Z17, Z18, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	ADDQ         72(DX), BX
+	MOVQ         BX, 64(DX)
+
+l20:
+	MOVQ 32(DX), BX
+
+	// VCVTNE2PS2BF16 [0 1 16]
+	LONG    $0x4877e262
+	WORD    $0xc072
+	VMOVUPS Z16, (BX)
+	ADDQ    40(DX), BX
+
+	// VCVTNE2PS2BF16 [2 3 16]
+	LONG    $0x4867e262
+	WORD    $0xc272
+	VMOVUPS Z16, (BX)
+	ADDQ    40(DX), BX
+
+	// VCVTNE2PS2BF16 [4 5 16]
+	LONG    $0x4857e262
+	WORD    $0xc472
+	VMOVUPS Z16, (BX)
+	ADDQ    40(DX), BX
+
+	// VCVTNE2PS2BF16 [6 7 16]
+	LONG    $0x4847e262
+	WORD    $0xc672
+	VMOVUPS Z16, (BX)
+	ADDQ    40(DX), BX
+
+	// VCVTNE2PS2BF16 [8 9 16]
+	LONG    $0x4837c262
+	WORD    $0xc072
+	VMOVUPS Z16, (BX)
+	ADDQ    40(DX), BX
+
+	// VCVTNE2PS2BF16 [10 11 16]
+	LONG    $0x4827c262
+	WORD    $0xc272
+	VMOVUPS Z16, (BX)
+	ADDQ    40(DX), BX
+
+	// VCVTNE2PS2BF16 [12 13 16]
+	LONG    $0x4817c262
+	WORD    $0xc472
+	VMOVUPS Z16, (BX)
+	ADDQ    40(DX), BX
+
+	// VCVTNE2PS2BF16 [14 15 16]
+	LONG        $0x4807c262
+	WORD        $0xc672
+	VMOVUPS     Z16, (BX)
+	ADDQ        40(DX), BX
+	MOVQ        BX, 32(DX)
+	CMPQ        96(DX), $0x00
+	JE          l21
+	MOVQ        352(SP), DX
+	VMOVUPS     (DX), Z16
+	VMOVUPS     128(DX), Z17
+	VADDPS      Z0, Z16, Z16
+	VFMADD231PS Z0, Z0, Z17
+	VADDPS      Z2, Z16, Z16
+	VFMADD231PS Z2, Z2, Z17
+	VADDPS      Z4, Z16, Z16
+	VFMADD231PS Z4, Z4, Z17
+	VADDPS      Z6, Z16, Z16
+	VFMADD231PS Z6, Z6, Z17
+	VADDPS      Z8, Z16, Z16
+	VFMADD231PS Z8, Z8, Z17
+	VADDPS      Z10, Z16, Z16
+	VFMADD231PS Z10, Z10, Z17
+	VADDPS      Z12, Z16, Z16
+	VFMADD231PS Z12, Z12, Z17
+	VADDPS      Z14, Z16, Z16
+	VFMADD231PS Z14, Z14, Z17
+	VMOVUPS     Z16, (DX)
+	VMOVUPS     Z17, 128(DX)
+	VMOVUPS     64(DX), Z0
+	VMOVUPS     192(DX), Z2
+	VADDPS      Z1, Z0, Z0
+	VFMADD231PS Z1, Z1, Z2
+	VADDPS      Z3, Z0, Z0
+	VFMADD231PS Z3, Z3, Z2
+	VADDPS      Z5, Z0, Z0
+	VFMADD231PS Z5, Z5, Z2
+	VADDPS      Z7, Z0, Z0
+	VFMADD231PS Z7, Z7, Z2
+	VADDPS      Z9, Z0, Z0
+	VFMADD231PS Z9, Z9, Z2
+	VADDPS      Z11, Z0, Z0
+	VFMADD231PS Z11, Z11, Z2
+	VADDPS      Z13, Z0, Z0
+	VFMADD231PS Z13, Z13, Z2
+	VADDPS      Z15, Z0, Z0
+	VFMADD231PS Z15, Z15, Z2
+	VMOVUPS     Z0, 64(DX)
+	VMOVUPS     Z2, 192(DX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    376(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
 	ADDQ    24(AX), DX
@@ -1421,101 +3558,168 @@ l13:
 	VMOVUPS Z14, (DX)
 	VMOVUPS Z15, 64(DX)
 	ADDQ    24(AX), DX
-	MOVQ    DX, 40(SP)
-	ADDQ    $0x40, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q        $0x08, 24(AX), DX
+	ADDQ          DX, 376(SP)
+	ADDQ          $0x40, 368(SP)
+	DECQ          384(SP)
+	JNZ           l3
+	MOVQ          120(AX), CX
+	ADDQ          CX, (SP)
+	MOVQ          128(AX), CX
+	ADDQ          CX, 8(SP)
+	MOVQ          136(AX), CX
+	ADDQ          CX, 16(SP)
+	DECQ          360(SP)
+	JNZ           l2
+	CMPQ          104(AX), $0x00
+	JE            l22
+	MOVQ          104(AX), AX
+	MOVQ          96(AX), CX
+	MOVQ          352(SP), DX
+	TESTQ         CX, CX
+	JZ            l23
+	VMOVUPS       (DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       64(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	ADDQ          104(AX), CX
+	VMOVUPS       128(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       192(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	ADDQ          104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 
 // func gemm8x3BF16AVX512(args *byte)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gemm8x3BF16AVX512(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·gemm8x3BF16AVX512(SB), $544-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    95(SP), CX
+	ANDQ    $-64, CX
+	MOVQ    CX, 480(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    480(SP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS Z0, 192(CX)
+	VMOVUPS Z0, 256(CX)
+	VMOVUPS Z0, 320(CX)
 
 l1:
-	MOVQ 8(SP), CX
-	ADDQ 120(AX), CX
-	MOVQ 32(AX), DX
-	MOVQ DX, 32(SP)
-	MOVQ 16(SP), DX
-	MOVQ DX, 40(SP)
-	MOVQ 40(AX), DX
-	MOVQ DX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 488(SP)
 
 l2:
-	MOVQ 152(AX), DX
-	MOVQ 160(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 152(AX)
-	CMPQ DX, BX
-	JGE  l3
-
-l4:
-	PREFETCHT1 (DX)
-	ADDQ       $0x40, DX
-	CMPQ       DX, BX
-	JL         l4
+	MOVQ 8(SP), CX
+	ADDQ 128(AX), CX
+	MOVQ 32(AX), DX
+	MOVQ DX, 496(SP)
+	MOVQ 16(SP), DX
+	MOVQ DX, 504(SP)
+	MOVQ 40(AX), DX
+	MOVQ DX, 512(SP)
 
 l3:
-	MOVQ 168(AX), DX
-	MOVQ 176(AX), BX
+	MOVQ 160(AX), DX
+	MOVQ 168(AX), BX
 	ADDQ DX, BX
-	MOVQ BX, 168(AX)
+	MOVQ BX, 160(AX)
 	CMPQ DX, BX
-	JGE  l5
-
-l6:
-	PREFETCHT1 (DX)
-	ADDQ       $0x40, DX
-	CMPQ       DX, BX
-	JL         l6
+	JGE  l4
 
 l5:
-	MOVQ 184(AX), DX
-	MOVQ 192(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 184(AX)
-	CMPQ DX, BX
-	JGE  l7
-
-l8:
 	PREFETCHT1 (DX)
 	ADDQ       $0x40, DX
 	CMPQ       DX, BX
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), DX
+	MOVQ 184(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 176(AX)
+	CMPQ DX, BX
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), DX
-	MOVQ 208(AX), BX
-	ADDQ DX, BX
-	MOVQ BX, 200(AX)
-	CMPQ DX, BX
-	JGE  l9
-
-l10:
 	PREFETCHT1 (DX)
 	ADDQ       $0x40, DX
 	CMPQ       DX, BX
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), DX
+	MOVQ 200(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 192(AX)
+	CMPQ DX, BX
+	JGE  l8
 
 l9:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l9
+
+l8:
+	MOVQ 208(AX), DX
+	MOVQ 216(AX), BX
+	ADDQ DX, BX
+	MOVQ BX, 208(AX)
+	CMPQ DX, BX
+	JGE  l10
+
+l11:
+	PREFETCHT1 (DX)
+	ADDQ       $0x40, DX
+	CMPQ       DX, BX
+	JL         l11
+
+l10:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1540,7 +3744,7 @@ l9:
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   32(SP), DX
+	MOVQ   496(SP), DX
 	MOVQ   (DX), BX
 	MOVQ   8(DX), SI
 	MOVQ   16(DX), DI
@@ -1550,18 +3754,18 @@ l9:
 	MOVQ   48(DX), R11
 	MOVQ   56(DX), DX
 	MOVQ   (SP), R12
-	MOVQ   R12, 56(SP)
+	MOVQ   R12, 520(SP)
 	MOVQ   8(SP), R12
-	MOVQ   R12, 64(SP)
+	MOVQ   R12, 528(SP)
 	MOVQ   56(AX), R12
-	MOVQ   R12, 72(SP)
-
-l11:
-	MOVQ 56(SP), R12
-	MOVQ 64(SP), R13
-	MOVQ 48(AX), R14
+	MOVQ   R12, 536(SP)
 
 l12:
+	MOVQ 520(SP), R12
+	MOVQ 528(SP), R13
+	MOVQ 48(AX), R14
+
+l13:
 	VMOVUPS      (R13), Z24
 	VMOVUPS      64(R13), Z25
 	VMOVUPS      128(R13), Z26
@@ -1670,20 +3874,20 @@ l12:
 	LONG       $0x40268262
 	WORD       $0xfa52
 	PREFETCHT1 (CX)
-	ADDQ       144(AX), CX
+	ADDQ       152(AX), CX
 	ADDQ       64(AX), R12
 	ADDQ       72(AX), R13
 	DECQ       R14
-	JNZ        l12
+	JNZ        l13
 	MOVQ       80(AX), R12
-	ADDQ       R12, 56(SP)
+	ADDQ       R12, 520(SP)
 	MOVQ       88(AX), R12
-	ADDQ       R12, 64(SP)
-	DECQ       72(SP)
-	JNZ        l11
+	ADDQ       R12, 528(SP)
+	DECQ       536(SP)
+	JNZ        l12
 	CMPB       96(AX), $0x00
-	JE         l13
-	MOVQ       40(SP), DX
+	JE         l14
+	MOVQ       504(SP), DX
 	VADDPS     (DX), Z0, Z0
 	VADDPS     64(DX), Z1, Z1
 	VADDPS     128(DX), Z2, Z2
@@ -1717,8 +3921,499 @@ l12:
 	VADDPS     128(DX), Z23, Z23
 	ADDQ       24(AX), DX
 
-l13:
-	MOVQ    40(SP), DX
+l14:
+	SUBQ   $0x08, 24(SP)
+	JL     l16
+	MOVQ   104(AX), DX
+	MOVQ   112(DX), BX
+	TESTQ  $0x00000001, BX
+	JZ     l17
+	MOVQ   80(DX), SI
+	VADDPS (SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS (SI), Z3, Z3
+	VADDPS 64(SI), Z4, Z4
+	VADDPS 128(SI), Z5, Z5
+	VADDPS (SI), Z6, Z6
+	VADDPS 64(SI), Z7, Z7
+	VADDPS 128(SI), Z8, Z8
+	VADDPS (SI), Z9, Z9
+	VADDPS 64(SI), Z10, Z10
+	VADDPS 128(SI), Z11, Z11
+	VADDPS (SI), Z12, Z12
+	VADDPS 64(SI), Z13, Z13
+	VADDPS 128(SI), Z14, Z14
+	VADDPS (SI), Z15, Z15
+	VADDPS 64(SI), Z16, Z16
+	VADDPS 128(SI), Z17, Z17
+	VADDPS (SI), Z18, Z18
+	VADDPS 64(SI), Z19, Z19
+	VADDPS 128(SI), Z20, Z20
+	VADDPS (SI), Z21, Z21
+	VADDPS 64(SI), Z22, Z22
+	VADDPS 128(SI), Z23, Z23
+
+l17:
+	TESTQ     $0x00000002, BX
+	JZ        l18
+	MOVQ      48(DX), SI
+	VPMOVZXWD (SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z0, Z0
+	VPMOVZXWD 32(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z1, Z1
+	VPMOVZXWD 64(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z2, Z2
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z3, Z3
+	VPMOVZXWD 32(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z4, Z4
+	VPMOVZXWD 64(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z5, Z5
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z6, Z6
+	VPMOVZXWD 32(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z7, Z7
+	VPMOVZXWD 64(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z8, Z8
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z9, Z9
+	VPMOVZXWD 32(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z10, Z10
+	VPMOVZXWD 64(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z11, Z11
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z12, Z12
+	VPMOVZXWD 32(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z13, Z13
+	VPMOVZXWD 64(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z14, Z14
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z15, Z15
+	VPMOVZXWD 32(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z16, Z16
+	VPMOVZXWD 64(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z17, Z17
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z18, Z18
+	VPMOVZXWD 32(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z19, Z19
+	VPMOVZXWD 64(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z20, Z20
+	ADDQ      56(DX), SI
+	VPMOVZXWD (SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z21, Z21
+	VPMOVZXWD 32(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z22, Z22
+	VPMOVZXWD 64(SI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z23, Z23
+	ADDQ      56(DX), SI
+	MOVQ      SI, 48(DX)
+
+l18:
+	TESTQ        $0x00000004, BX
+	JZ           l19
+	VXORPS       Z24, Z24, Z24
+	VBROADCASTSS 128(DX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMINPS       Z8, Z25, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMINPS       Z9, Z25, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMINPS       Z10, Z25, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMINPS       Z11, Z25, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMINPS       Z12, Z25, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMINPS       Z13, Z25, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMINPS       Z14, Z25, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMINPS       Z15, Z25, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMINPS       Z16, Z25, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMINPS       Z17, Z25, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMINPS       Z18, Z25, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMINPS       Z19, Z25, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMINPS       Z20, Z25, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMINPS       Z21, Z25, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMINPS       Z22, Z25, Z22
+	VMAXPS       Z23, Z24, Z23
+	VMINPS       Z23, Z25, Z23
+
+l19:
+	TESTQ        $0x00000008, BX
+	JZ           l20
+	VXORPS       Z24, Z24, Z24
+	VBROADCASTSS 128(DX), Z25
+	MOVQ         64(DX), BX
+	VPMOVZXWD    (BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VPMOVZXWD    32(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VPMOVZXWD    64(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VPMOVZXWD    32(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VPMOVZXWD    64(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VPMOVZXWD    32(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VPMOVZXWD    64(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VPMOVZXWD    32(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VPMOVZXWD    64(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VPMOVZXWD    32(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VPMOVZXWD    64(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VPMOVZXWD    32(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VPMOVZXWD    64(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z17, K1, Z17
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z17, K1, Z17
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z18, K1, Z18
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z18, K1, Z18
+	VPMOVZXWD    32(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z19, K1, Z19
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z19, K1, Z19
+	VPMOVZXWD    64(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z20, K1, Z20
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z20, K1, Z20
+	ADDQ         72(DX), BX
+	VPMOVZXWD    (BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z21, K1, Z21
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z21, K1, Z21
+	VPMOVZXWD    32(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z22, K1, Z22
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z22, K1, Z22
+	VPMOVZXWD    64(BX), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z23, K1, Z23
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z23, K1, Z23
+	ADDQ         72(DX), BX
+	MOVQ         BX, 64(DX)
+
+l20:
+	MOVQ 32(DX), BX
+
+	// VCVTNE2PS2BF16 [0 1 24]
+	LONG    $0x48776262
+	WORD    $0xc072
+	VMOVUPS Z24, (BX)
+
+	// VCVTNEPS2BF16 [2 24]
+	LONG      $0x487e6262
+	WORD      $0xc272
+	VMOVDQU16 Y24, 64(BX)
+	ADDQ      40(DX), BX
+
+	// VCVTNE2PS2BF16 [3 4 24]
+	LONG    $0x485f6262
+	WORD    $0xc372
+	VMOVUPS Z24, (BX)
+
+	// VCVTNEPS2BF16 [5 24]
+	LONG      $0x487e6262
+	WORD      $0xc572
+	VMOVDQU16 Y24, 64(BX)
+	ADDQ      40(DX), BX
+
+	// VCVTNE2PS2BF16 [6 7 24]
+	LONG    $0x48476262
+	WORD    $0xc672
+	VMOVUPS Z24, (BX)
+
+	// VCVTNEPS2BF16 [8 24]
+	LONG      $0x487e4262
+	WORD      $0xc072
+	VMOVDQU16 Y24, 64(BX)
+	ADDQ      40(DX), BX
+
+	// VCVTNE2PS2BF16 [9 10 24]
+	LONG    $0x482f4262
+	WORD    $0xc172
+	VMOVUPS Z24, (BX)
+
+	// VCVTNEPS2BF16 [11 24]
+	LONG      $0x487e4262
+	WORD      $0xc372
+	VMOVDQU16 Y24, 64(BX)
+	ADDQ      40(DX), BX
+
+	// VCVTNE2PS2BF16 [12 13 24]
+	LONG    $0x48174262
+	WORD    $0xc472
+	VMOVUPS Z24, (BX)
+
+	// VCVTNEPS2BF16 [14 24]
+	LONG      $0x487e4262
+	WORD      $0xc672
+	VMOVDQU16 Y24, 64(BX)
+	ADDQ      40(DX), BX
+
+	// VCVTNE2PS2BF16 [15 16 24]
+	LONG    $0x407f4262
+	WORD    $0xc772
+	VMOVUPS Z24, (BX)
+
+	// VCVTNEPS2BF16 [17 24]
+	LONG      $0x487e2262
+	WORD      $0xc172
+	VMOVDQU16 Y24, 64(BX)
+	ADDQ      40(DX), BX
+
+	// VCVTNE2PS2BF16 [18 19 24]
+	LONG    $0x40672262
+	WORD    $0xc272
+	VMOVUPS Z24, (BX)
+
+	// VCVTNEPS2BF16 [20 24]
+	LONG      $0x487e2262
+	WORD      $0xc472
+	VMOVDQU16 Y24, 64(BX)
+	ADDQ      40(DX), BX
+
+	// VCVTNE2PS2BF16 [21 22 24]
+	LONG    $0x404f2262
+	WORD    $0xc572
+	VMOVUPS Z24, (BX)
+
+	// VCVTNEPS2BF16 [23 24]
+	LONG        $0x487e2262
+	WORD        $0xc772
+	VMOVDQU16   Y24, 64(BX)
+	ADDQ        40(DX), BX
+	MOVQ        BX, 32(DX)
+	CMPQ        96(DX), $0x00
+	JE          l21
+	MOVQ        480(SP), DX
+	VMOVUPS     (DX), Z24
+	VMOVUPS     192(DX), Z25
+	VADDPS      Z0, Z24, Z24
+	VFMADD231PS Z0, Z0, Z25
+	VADDPS      Z3, Z24, Z24
+	VFMADD231PS Z3, Z3, Z25
+	VADDPS      Z6, Z24, Z24
+	VFMADD231PS Z6, Z6, Z25
+	VADDPS      Z9, Z24, Z24
+	VFMADD231PS Z9, Z9, Z25
+	VADDPS      Z12, Z24, Z24
+	VFMADD231PS Z12, Z12, Z25
+	VADDPS      Z15, Z24, Z24
+	VFMADD231PS Z15, Z15, Z25
+	VADDPS      Z18, Z24, Z24
+	VFMADD231PS Z18, Z18, Z25
+	VADDPS      Z21, Z24, Z24
+	VFMADD231PS Z21, Z21, Z25
+	VMOVUPS     Z24, (DX)
+	VMOVUPS     Z25, 192(DX)
+	VMOVUPS     64(DX), Z0
+	VMOVUPS     256(DX), Z3
+	VADDPS      Z1, Z0, Z0
+	VFMADD231PS Z1, Z1, Z3
+	VADDPS      Z4, Z0, Z0
+	VFMADD231PS Z4, Z4, Z3
+	VADDPS      Z7, Z0, Z0
+	VFMADD231PS Z7, Z7, Z3
+	VADDPS      Z10, Z0, Z0
+	VFMADD231PS Z10, Z10, Z3
+	VADDPS      Z13, Z0, Z0
+	VFMADD231PS Z13, Z13, Z3
+	VADDPS      Z16, Z0, Z0
+	VFMADD231PS Z16, Z16, Z3
+	VADDPS      Z19, Z0, Z0
+	VFMADD231PS Z19, Z19, Z3
+	VADDPS      Z22, Z0, Z0
+	VFMADD231PS Z22, Z22, Z3
+	VMOVUPS     Z0, 64(DX)
+	VMOVUPS     Z3, 256(DX)
+	VMOVUPS     128(DX), Z0
+	VMOVUPS     320(DX), Z1
+	VADDPS      Z2, Z0, Z0
+	VFMADD231PS Z2, Z2, Z1
+	VADDPS      Z5, Z0, Z0
+	VFMADD231PS Z5, Z5, Z1
+	VADDPS      Z8, Z0, Z0
+	VFMADD231PS Z8, Z8, Z1
+	VADDPS      Z11, Z0, Z0
+	VFMADD231PS Z11, Z11, Z1
+	VADDPS      Z14, Z0, Z0
+	VFMADD231PS Z14, Z14, Z1
+	VADDPS      Z17, Z0, Z0
+	VFMADD231PS Z17, Z17, Z1
+	VADDPS      Z20, Z0, Z0
+	VFMADD231PS Z20, Z20, Z1
+	VADDPS      Z23, Z0, Z0
+	VFMADD231PS Z23, Z23, Z1
+	VMOVUPS     Z0, 128(DX)
+	VMOVUPS     Z1, 320(DX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    504(SP), DX
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
 	VMOVUPS Z2, 128(DX)
@@ -1751,134 +4446,219 @@ l13:
 	VMOVUPS Z22, 64(DX)
 	VMOVUPS Z23, 128(DX)
 	ADDQ    24(AX), DX
-	MOVQ    DX, 40(SP)
-	ADDQ    $0x40, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q        $0x08, 24(AX), DX
+	ADDQ          DX, 504(SP)
+	ADDQ          $0x40, 496(SP)
+	DECQ          512(SP)
+	JNZ           l3
+	MOVQ          120(AX), CX
+	ADDQ          CX, (SP)
+	MOVQ          128(AX), CX
+	ADDQ          CX, 8(SP)
+	MOVQ          136(AX), CX
+	ADDQ          CX, 16(SP)
+	DECQ          488(SP)
+	JNZ           l2
+	CMPQ          104(AX), $0x00
+	JE            l22
+	MOVQ          104(AX), AX
+	MOVQ          96(AX), CX
+	MOVQ          480(SP), DX
+	TESTQ         CX, CX
+	JZ            l23
+	VMOVUPS       (DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       64(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	VMOVUPS       128(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        256(CX), Z0, Z0
+	VMOVUPD       Z0, 256(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        320(CX), Z0, Z0
+	VMOVUPD       Z0, 320(CX)
+	ADDQ          104(AX), CX
+	VMOVUPS       192(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       256(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	VMOVUPS       320(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        256(CX), Z0, Z0
+	VMOVUPD       Z0, 256(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        320(CX), Z0, Z0
+	VMOVUPD       Z0, 320(CX)
+	ADDQ          104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 
 // func gemm6x4BF16AVX512(args *byte)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·gemm6x4BF16AVX512(SB), $80-8
-	MOVQ args+0(FP), AX
-	MOVQ (AX), CX
-	MOVQ CX, (SP)
-	MOVQ 8(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 16(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ 104(AX), CX
-	MOVQ CX, 24(SP)
+TEXT ·gemm6x4BF16AVX512(SB), $672-8
+	MOVQ    args+0(FP), AX
+	MOVQ    (AX), CX
+	MOVQ    CX, (SP)
+	MOVQ    8(AX), CX
+	MOVQ    CX, 8(SP)
+	MOVQ    16(AX), CX
+	MOVQ    CX, 16(SP)
+	MOVQ    $0x00000000, CX
+	MOVQ    CX, 24(SP)
+	LEAQ    95(SP), CX
+	ANDQ    $-64, CX
+	MOVQ    CX, 608(SP)
+	CMPQ    104(AX), $0x00
+	JE      l1
+	MOVQ    104(AX), CX
+	MOVQ    (CX), CX
+	MOVQ    CX, 24(SP)
+	MOVQ    608(SP), CX
+	VXORPS  Z0, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z0, 64(CX)
+	VMOVUPS Z0, 128(CX)
+	VMOVUPS Z0, 192(CX)
+	VMOVUPS Z0, 256(CX)
+	VMOVUPS Z0, 320(CX)
+	VMOVUPS Z0, 384(CX)
+	VMOVUPS Z0, 448(CX)
 
 l1:
-	MOVQ 8(SP), CX
-	ADDQ 120(AX), CX
-	MOVQ (SP), DX
-	ADDQ 112(AX), DX
-	MOVQ 32(AX), BX
-	MOVQ BX, 32(SP)
-	MOVQ 16(SP), BX
-	MOVQ BX, 40(SP)
-	MOVQ 40(AX), BX
-	MOVQ BX, 48(SP)
+	MOVQ 112(AX), CX
+	MOVQ CX, 616(SP)
 
 l2:
-	MOVQ       40(SP), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	PREFETCHT0 (BX)
-	PREFETCHT0 64(BX)
-	PREFETCHT0 128(BX)
-	PREFETCHT0 192(BX)
-	ADDQ       24(AX), BX
-	MOVQ       152(AX), BX
-	MOVQ       160(AX), SI
-	ADDQ       BX, SI
-	MOVQ       SI, 152(AX)
-	CMPQ       BX, SI
-	JGE        l3
-
-l4:
-	PREFETCHT1 (BX)
-	ADDQ       $0x40, BX
-	CMPQ       BX, SI
-	JL         l4
+	MOVQ 8(SP), CX
+	ADDQ 128(AX), CX
+	MOVQ (SP), DX
+	ADDQ 120(AX), DX
+	MOVQ 32(AX), BX
+	MOVQ BX, 624(SP)
+	MOVQ 16(SP), BX
+	MOVQ BX, 632(SP)
+	MOVQ 40(AX), BX
+	MOVQ BX, 640(SP)
 
 l3:
-	MOVQ 168(AX), BX
-	MOVQ 176(AX), SI
-	ADDQ BX, SI
-	MOVQ SI, 168(AX)
-	CMPQ BX, SI
-	JGE  l5
-
-l6:
-	PREFETCHT1 (BX)
-	ADDQ       $0x40, BX
+	MOVQ       632(SP), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	ADDQ       24(AX), BX
+	MOVQ       160(AX), BX
+	MOVQ       168(AX), SI
+	ADDQ       BX, SI
+	MOVQ       SI, 160(AX)
 	CMPQ       BX, SI
-	JL         l6
+	JGE        l4
 
 l5:
-	MOVQ 184(AX), BX
-	MOVQ 192(AX), SI
-	ADDQ BX, SI
-	MOVQ SI, 184(AX)
-	CMPQ BX, SI
-	JGE  l7
-
-l8:
 	PREFETCHT1 (BX)
 	ADDQ       $0x40, BX
 	CMPQ       BX, SI
-	JL         l8
+	JL         l5
+
+l4:
+	MOVQ 176(AX), BX
+	MOVQ 184(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 176(AX)
+	CMPQ BX, SI
+	JGE  l6
 
 l7:
-	MOVQ 200(AX), BX
-	MOVQ 208(AX), SI
-	ADDQ BX, SI
-	MOVQ SI, 200(AX)
-	CMPQ BX, SI
-	JGE  l9
-
-l10:
 	PREFETCHT1 (BX)
 	ADDQ       $0x40, BX
 	CMPQ       BX, SI
-	JL         l10
+	JL         l7
+
+l6:
+	MOVQ 192(AX), BX
+	MOVQ 200(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 192(AX)
+	CMPQ BX, SI
+	JGE  l8
 
 l9:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l9
+
+l8:
+	MOVQ 208(AX), BX
+	MOVQ 216(AX), SI
+	ADDQ BX, SI
+	MOVQ SI, 208(AX)
+	CMPQ BX, SI
+	JGE  l10
+
+l11:
+	PREFETCHT1 (BX)
+	ADDQ       $0x40, BX
+	CMPQ       BX, SI
+	JL         l11
+
+l10:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1903,7 +4683,7 @@ l9:
 	VXORPS Z21, Z21, Z21
 	VXORPS Z22, Z22, Z22
 	VXORPS Z23, Z23, Z23
-	MOVQ   32(SP), BX
+	MOVQ   624(SP), BX
 	MOVQ   (BX), SI
 	MOVQ   8(BX), DI
 	MOVQ   16(BX), R8
@@ -1911,18 +4691,18 @@ l9:
 	MOVQ   32(BX), R10
 	MOVQ   40(BX), BX
 	MOVQ   (SP), R11
-	MOVQ   R11, 56(SP)
+	MOVQ   R11, 648(SP)
 	MOVQ   8(SP), R11
-	MOVQ   R11, 64(SP)
+	MOVQ   R11, 656(SP)
 	MOVQ   56(AX), R11
-	MOVQ   R11, 72(SP)
-
-l11:
-	MOVQ 56(SP), R11
-	MOVQ 64(SP), R12
-	MOVQ 48(AX), R13
+	MOVQ   R11, 664(SP)
 
 l12:
+	MOVQ 648(SP), R11
+	MOVQ 656(SP), R12
+	MOVQ 48(AX), R13
+
+l13:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -2030,22 +4810,22 @@ l12:
 	LONG       $0x401e8262
 	WORD       $0xfb52
 	PREFETCHT1 (CX)
-	ADDQ       144(AX), CX
+	ADDQ       152(AX), CX
 	PREFETCHT1 (DX)
-	ADDQ       136(AX), DX
+	ADDQ       144(AX), DX
 	ADDQ       64(AX), R11
 	ADDQ       72(AX), R12
 	DECQ       R13
-	JNZ        l12
+	JNZ        l13
 	MOVQ       80(AX), R11
-	ADDQ       R11, 56(SP)
+	ADDQ       R11, 648(SP)
 	MOVQ       88(AX), R11
-	ADDQ       R11, 64(SP)
-	DECQ       72(SP)
-	JNZ        l11
+	ADDQ       R11, 656(SP)
+	DECQ       664(SP)
+	JNZ        l12
 	CMPB       96(AX), $0x00
-	JE         l13
-	MOVQ       40(SP), BX
+	JE         l14
+	MOVQ       632(SP), BX
 	VADDPS     (BX), Z0, Z0
 	VADDPS     64(BX), Z1, Z1
 	VADDPS     128(BX), Z2, Z2
@@ -2077,8 +4857,477 @@ l12:
 	VADDPS     192(BX), Z23, Z23
 	ADDQ       24(AX), BX
 
-l13:
-	MOVQ    40(SP), BX
+l14:
+	SUBQ   $0x06, 24(SP)
+	JL     l16
+	MOVQ   104(AX), BX
+	MOVQ   112(BX), SI
+	TESTQ  $0x00000001, SI
+	JZ     l17
+	MOVQ   80(BX), DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	VADDPS (DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	VADDPS 128(DI), Z6, Z6
+	VADDPS 192(DI), Z7, Z7
+	VADDPS (DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	VADDPS (DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	VADDPS 192(DI), Z15, Z15
+	VADDPS (DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	VADDPS 128(DI), Z18, Z18
+	VADDPS 192(DI), Z19, Z19
+	VADDPS (DI), Z20, Z20
+	VADDPS 64(DI), Z21, Z21
+	VADDPS 128(DI), Z22, Z22
+	VADDPS 192(DI), Z23, Z23
+
+l17:
+	TESTQ     $0x00000002, SI
+	JZ        l18
+	MOVQ      48(BX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z0, Z0
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z1, Z1
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z2, Z2
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z3, Z3
+	ADDQ      56(BX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z4, Z4
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z5, Z5
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z6, Z6
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z7, Z7
+	ADDQ      56(BX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z8, Z8
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z9, Z9
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z10, Z10
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z11, Z11
+	ADDQ      56(BX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z12, Z12
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z13, Z13
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z14, Z14
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z15, Z15
+	ADDQ      56(BX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z16, Z16
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z17, Z17
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z18, Z18
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z19, Z19
+	ADDQ      56(BX), DI
+	VPMOVZXWD (DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z20, Z20
+	VPMOVZXWD 32(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z21, Z21
+	VPMOVZXWD 64(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z22, Z22
+	VPMOVZXWD 96(DI), Z24
+	VPSLLD    $0x10, Z24, Z24
+	VADDPS    Z24, Z23, Z23
+	ADDQ      56(BX), DI
+	MOVQ      DI, 48(BX)
+
+l18:
+	TESTQ        $0x00000004, SI
+	JZ           l19
+	VXORPS       Z24, Z24, Z24
+	VBROADCASTSS 128(BX), Z25
+	VMAXPS       Z0, Z24, Z0
+	VMINPS       Z0, Z25, Z0
+	VMAXPS       Z1, Z24, Z1
+	VMINPS       Z1, Z25, Z1
+	VMAXPS       Z2, Z24, Z2
+	VMINPS       Z2, Z25, Z2
+	VMAXPS       Z3, Z24, Z3
+	VMINPS       Z3, Z25, Z3
+	VMAXPS       Z4, Z24, Z4
+	VMINPS       Z4, Z25, Z4
+	VMAXPS       Z5, Z24, Z5
+	VMINPS       Z5, Z25, Z5
+	VMAXPS       Z6, Z24, Z6
+	VMINPS       Z6, Z25, Z6
+	VMAXPS       Z7, Z24, Z7
+	VMINPS       Z7, Z25, Z7
+	VMAXPS       Z8, Z24, Z8
+	VMINPS       Z8, Z25, Z8
+	VMAXPS       Z9, Z24, Z9
+	VMINPS       Z9, Z25, Z9
+	VMAXPS       Z10, Z24, Z10
+	VMINPS       Z10, Z25, Z10
+	VMAXPS       Z11, Z24, Z11
+	VMINPS       Z11, Z25, Z11
+	VMAXPS       Z12, Z24, Z12
+	VMINPS       Z12, Z25, Z12
+	VMAXPS       Z13, Z24, Z13
+	VMINPS       Z13, Z25, Z13
+	VMAXPS       Z14, Z24, Z14
+	VMINPS       Z14, Z25, Z14
+	VMAXPS       Z15, Z24, Z15
+	VMINPS       Z15, Z25, Z15
+	VMAXPS       Z16, Z24, Z16
+	VMINPS       Z16, Z25, Z16
+	VMAXPS       Z17, Z24, Z17
+	VMINPS       Z17, Z25, Z17
+	VMAXPS       Z18, Z24, Z18
+	VMINPS       Z18, Z25, Z18
+	VMAXPS       Z19, Z24, Z19
+	VMINPS       Z19, Z25, Z19
+	VMAXPS       Z20, Z24, Z20
+	VMINPS       Z20, Z25, Z20
+	VMAXPS       Z21, Z24, Z21
+	VMINPS       Z21, Z25, Z21
+	VMAXPS       Z22, Z24, Z22
+	VMINPS       Z22, Z25, Z22
+	VMAXPS       Z23, Z24, Z23
+	VMINPS       Z23, Z25, Z23
+
+l19:
+	TESTQ        $0x00000008, SI
+	JZ           l20
+	VXORPS       Z24, Z24, Z24
+	VBROADCASTSS 128(BX), Z25
+	MOVQ         64(BX), SI
+	VPMOVZXWD    (SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VPMOVZXWD    32(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VPMOVZXWD    64(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VPMOVZXWD    96(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z3, K1, Z3
+	ADDQ         72(BX), SI
+	VPMOVZXWD    (SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VPMOVZXWD    32(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z5, K1, Z5
+	VPMOVZXWD    64(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z6, K1, Z6
+	VPMOVZXWD    96(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	ADDQ         72(BX), SI
+	VPMOVZXWD    (SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z8, K1, Z8
+	VPMOVZXWD    32(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z9, K1, Z9
+	VPMOVZXWD    64(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z10, K1, Z10
+	VPMOVZXWD    96(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z11, K1, Z11
+	ADDQ         72(BX), SI
+	VPMOVZXWD    (SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z12, K1, Z12
+	VPMOVZXWD    32(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z13, K1, Z13
+	VPMOVZXWD    64(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z14, K1, Z14
+	VPMOVZXWD    96(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z15, K1, Z15
+	ADDQ         72(BX), SI
+	VPMOVZXWD    (SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z16, K1, Z16
+	VPMOVZXWD    32(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z17, K1, Z17
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z17, K1, Z17
+	VPMOVZXWD    64(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z18, K1, Z18
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z18, K1, Z18
+	VPMOVZXWD    96(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z19, K1, Z19
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z19, K1, Z19
+	ADDQ         72(BX), SI
+	VPMOVZXWD    (SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z20, K1, Z20
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z20, K1, Z20
+	VPMOVZXWD    32(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z21, K1, Z21
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z21, K1, Z21
+	VPMOVZXWD    64(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z22, K1, Z22
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z22, K1, Z22
+	VPMOVZXWD    96(SI), Z26
+	VPSLLD       $0x10, Z26, Z26
+	VCMPPS       $0x16, Z24, Z26, K1
+	VMOVAPS.Z    Z23, K1, Z23
+	VCMPPS       $0x19, Z25, Z26, K1
+	VMOVAPS.Z    Z23, K1, Z23
+	ADDQ         72(BX), SI
+	MOVQ         SI, 64(BX)
+
+l20:
+	MOVQ 32(BX), SI
+
+	// VCVTNE2PS2BF16 [0 1 24]
+	LONG    $0x48776262
+	WORD    $0xc072
+	VMOVUPS Z24, (SI)
+
+	// VCVTNE2PS2BF16 [2 3 24]
+	LONG    $0x48676262
+	WORD    $0xc272
+	VMOVUPS Z24, 64(SI)
+	ADDQ    40(BX), SI
+
+	// VCVTNE2PS2BF16 [4 5 24]
+	LONG    $0x48576262
+	WORD    $0xc472
+	VMOVUPS Z24, (SI)
+
+	// VCVTNE2PS2BF16 [6 7 24]
+	LONG    $0x48476262
+	WORD    $0xc672
+	VMOVUPS Z24, 64(SI)
+	ADDQ    40(BX), SI
+
+	// VCVTNE2PS2BF16 [8 9 24]
+	LONG    $0x48374262
+	WORD    $0xc072
+	VMOVUPS Z24, (SI)
+
+	// VCVTNE2PS2BF16 [10 11 24]
+	LONG    $0x48274262
+	WORD    $0xc272
+	VMOVUPS Z24, 64(SI)
+	ADDQ    40(BX), SI
+
+	// VCVTNE2PS2BF16 [12 13 24]
+	LONG    $0x48174262
+	WORD    $0xc472
+	VMOVUPS Z24, (SI)
+
+	// VCVTNE2PS2BF16 [14 15 24]
+	LONG    $0x48074262
+	WORD    $0xc672
+	VMOVUPS Z24, 64(SI)
+	ADDQ    40(BX), SI
+
+	// VCVTNE2PS2BF16 [16 17 24]
+	LONG    $0x40772262
+	WORD    $0xc072
+	VMOVUPS Z24, (SI)
+
+	// VCVTNE2PS2BF16 [18 19 24]
+	LONG    $0x40672262
+	WORD    $0xc272
+	VMOVUPS Z24, 64(SI)
+	ADDQ    40(BX), SI
+
+	// VCVTNE2PS2BF16 [20 21 24]
+	LONG    $0x40572262
+	WORD    $0xc472
+	VMOVUPS Z24, (SI)
+
+	// VCVTNE2PS2BF16 [22 23 24]
+	LONG        $0x40472262
+	WORD        $0xc672
+	VMOVUPS     Z24, 64(SI)
+	ADDQ        40(BX), SI
+	MOVQ        SI, 32(BX)
+	CMPQ        96(BX), $0x00
+	JE          l21
+	MOVQ        608(SP), BX
+	VMOVUPS     (BX), Z24
+	VMOVUPS     256(BX), Z25
+	VADDPS      Z0, Z24, Z24
+	VFMADD231PS Z0, Z0, Z25
+	VADDPS      Z4, Z24, Z24
+	VFMADD231PS Z4, Z4, Z25
+	VADDPS      Z8, Z24, Z24
+	VFMADD231PS Z8, Z8, Z25
+	VADDPS      Z12, Z24, Z24
+	VFMADD231PS Z12, Z12, Z25
+	VADDPS      Z16, Z24, Z24
+	VFMADD231PS Z16, Z16, Z25
+	VADDPS      Z20, Z24, Z24
+	VFMADD231PS Z20, Z20, Z25
+	VMOVUPS     Z24, (BX)
+	VMOVUPS     Z25, 256(BX)
+	VMOVUPS     64(BX), Z0
+	VMOVUPS     320(BX), Z4
+	VADDPS      Z1, Z0, Z0
+	VFMADD231PS Z1, Z1, Z4
+	VADDPS      Z5, Z0, Z0
+	VFMADD231PS Z5, Z5, Z4
+	VADDPS      Z9, Z0, Z0
+	VFMADD231PS Z9, Z9, Z4
+	VADDPS      Z13, Z0, Z0
+	VFMADD231PS Z13, Z13, Z4
+	VADDPS      Z17, Z0, Z0
+	VFMADD231PS Z17, Z17, Z4
+	VADDPS      Z21, Z0, Z0
+	VFMADD231PS Z21, Z21, Z4
+	VMOVUPS     Z0, 64(BX)
+	VMOVUPS     Z4, 320(BX)
+	VMOVUPS     128(BX), Z0
+	VMOVUPS     384(BX), Z1
+	VADDPS      Z2, Z0, Z0
+	VFMADD231PS Z2, Z2, Z1
+	VADDPS      Z6, Z0, Z0
+	VFMADD231PS Z6, Z6, Z1
+	VADDPS      Z10, Z0, Z0
+	VFMADD231PS Z10, Z10, Z1
+	VADDPS      Z14, Z0, Z0
+	VFMADD231PS Z14, Z14, Z1
+	VADDPS      Z18, Z0, Z0
+	VFMADD231PS Z18, Z18, Z1
+	VADDPS      Z22, Z0, Z0
+	VFMADD231PS Z22, Z22, Z1
+	VMOVUPS     Z0, 128(BX)
+	VMOVUPS     Z1, 384(BX)
+	VMOVUPS     192(BX), Z0
+	VMOVUPS     448(BX), Z1
+	VADDPS      Z3, Z0, Z0
+	VFMADD231PS Z3, Z3, Z1
+	VADDPS      Z7, Z0, Z0
+	VFMADD231PS Z7, Z7, Z1
+	VADDPS      Z11, Z0, Z0
+	VFMADD231PS Z11, Z11, Z1
+	VADDPS      Z15, Z0, Z0
+	VFMADD231PS Z15, Z15, Z1
+	VADDPS      Z19, Z0, Z0
+	VFMADD231PS Z19, Z19, Z1
+	VADDPS      Z23, Z0, Z0
+	VFMADD231PS Z23, Z23, Z1
+	VMOVUPS     Z0, 192(BX)
+	VMOVUPS     Z1, 448(BX)
+
+l21:
+	JMP l15
+
+l16:
+	MOVQ    632(SP), BX
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
 	VMOVUPS Z2, 128(BX)
@@ -2109,18 +5358,97 @@ l13:
 	VMOVUPS Z22, 128(BX)
 	VMOVUPS Z23, 192(BX)
 	ADDQ    24(AX), BX
-	MOVQ    BX, 40(SP)
-	ADDQ    $0x30, 32(SP)
-	DECQ    48(SP)
-	JNZ     l2
-	MOVQ    112(AX), CX
-	ADDQ    CX, (SP)
-	MOVQ    120(AX), CX
-	ADDQ    CX, 8(SP)
-	MOVQ    128(AX), CX
-	ADDQ    CX, 16(SP)
-	DECQ    24(SP)
-	JNZ     l1
+
+l15:
+	IMUL3Q        $0x06, 24(AX), BX
+	ADDQ          BX, 632(SP)
+	ADDQ          $0x30, 624(SP)
+	DECQ          640(SP)
+	JNZ           l3
+	MOVQ          120(AX), CX
+	ADDQ          CX, (SP)
+	MOVQ          128(AX), CX
+	ADDQ          CX, 8(SP)
+	MOVQ          136(AX), CX
+	ADDQ          CX, 16(SP)
+	DECQ          616(SP)
+	JNZ           l2
+	CMPQ          104(AX), $0x00
+	JE            l22
+	MOVQ          104(AX), AX
+	MOVQ          96(AX), CX
+	MOVQ          608(SP), DX
+	TESTQ         CX, CX
+	JZ            l23
+	VMOVUPS       (DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       64(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	VMOVUPS       128(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        256(CX), Z0, Z0
+	VMOVUPD       Z0, 256(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        320(CX), Z0, Z0
+	VMOVUPD       Z0, 320(CX)
+	VMOVUPS       192(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        384(CX), Z0, Z0
+	VMOVUPD       Z0, 384(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        448(CX), Z0, Z0
+	VMOVUPD       Z0, 448(CX)
+	ADDQ          104(AX), CX
+	VMOVUPS       256(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        (CX), Z0, Z0
+	VMOVUPD       Z0, (CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        64(CX), Z0, Z0
+	VMOVUPD       Z0, 64(CX)
+	VMOVUPS       320(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        128(CX), Z0, Z0
+	VMOVUPD       Z0, 128(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        192(CX), Z0, Z0
+	VMOVUPD       Z0, 192(CX)
+	VMOVUPS       384(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        256(CX), Z0, Z0
+	VMOVUPD       Z0, 256(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        320(CX), Z0, Z0
+	VMOVUPD       Z0, 320(CX)
+	VMOVUPS       448(DX), Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VCVTPS2PD     Y0, Z0
+	VADDPD        384(CX), Z0, Z0
+	VMOVUPD       Z0, 384(CX)
+	VCVTPS2PD     Y1, Z0
+	VADDPD        448(CX), Z0, Z0
+	VMOVUPD       Z0, 448(CX)
+	ADDQ          104(AX), CX
+
+l23:
+l22:
 	VZEROUPPER
 	RET
 
