@@ -141,7 +141,7 @@ func TestBF16TracksF32(t *testing.T) {
 	expectClose(t, "cost", []float64{cost}, []float64{wantCost}, 0.01)
 	for _, p := range model.layout.parameters {
 		if p.kind == decayed {
-			expectClose(t, p.name, valuesOf(got, p, firstMoment), valuesOf(want, p, firstMoment), 0.1)
+			expectClose(t, p.name, valuesOf(got, p, firstMoment), valuesOf(want, p, firstMoment), 0.2) // rounding tips some ReLUs and maxima
 		}
 	}
 }
