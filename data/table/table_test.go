@@ -234,3 +234,21 @@ func Example() {
 	// '=A1,1.5
 	// B2,1200.25
 }
+
+// BenchmarkRead reads every column of the numeric table named by QUELL_TABLE.
+func BenchmarkRead(b *testing.B) {
+	path := os.Getenv("QUELL_TABLE")
+	if path == "" {
+		b.Skip("QUELL_TABLE names no table")
+	}
+	for b.Loop() {
+		table, err := Read(path)
+		if err != nil {
+			b.Fatal(err)
+		}
+		columns, _ := table.Columns(table.Names...)
+		if _, err := table.Matrix(columns); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
