@@ -3,6 +3,8 @@ package table
 import (
 	"errors"
 	"fmt"
+	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,39 +40,61 @@ func isNumber(cell string) bool {
 	return !errors.Is(err, errNotNumber)
 }
 
-var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
 // parseNumber reads a cell whose decimal mark is '.', ',' or, if 0, unknown.
+// Plain numbers of up to 19 digits, nearly all, are read here, more quickly than by strconv.
 func parseNumber(cell string, mark byte) (float64, error) {
-	at, sign := 0, 1.0
-	if cell != "" && cell[0] == '-' {
-		at, sign = 1, -1
+	if cell == "" {
+		return 0, errNotNumber
 	}
-	var whole int64
-	first := at
-	for ; at < len(cell) && cell[at]-'0' <= 9; at++ {
-		whole = 10*whole + int64(cell[at]-'0')
+	first := 0
+	if cell[0] == '-' {
+		first = 1
 	}
+	whole, at := appendDigits(0, cell, first)
 	digits, decimals := at-first, 0
 	if at < len(cell) && cell[at] == mark && mark != 0 {
 		point := at
-		for at++; at < len(cell) && cell[at]-'0' <= 9; at++ {
-			whole = 10*whole + int64(cell[at]-'0')
-		}
+		whole, at = appendDigits(whole, cell, point+1)
 		decimals = at - point - 1
 		digits += decimals
 	}
+	if at < len(cell) && cell[at]|0x20 == 'e' {
+		if exponent, err := strconv.Atoi(cell[at+1:]); err == nil {
+			at, decimals = len(cell), decimals-exponent
+		}
+	}
 	switch {
-	case digits == 0:
-	case at == len(cell) && digits < len(powersOfTen):
-		// Both operands are exact, so the quotient is correctly rounded.
-		return sign * float64(whole) / powersOfTen[decimals], nil
-	case mark == '.' && (at == len(cell) || cell[at]|0x20 == 'e' && !strings.Contains(cell[at:], "_")):
+	case digits == 0 || at < len(cell):
+	case digits < len(powersOfTen) && uint(decimals) < uint(len(powersOfTen)):
+		return math.Float64frombits(math.Float64bits(divide(whole, powersOfTen[decimals])) | uint64(first)<<63), nil
+	case mark == '.':
 		if value, err := strconv.ParseFloat(cell, 64); err == nil {
 			return value, nil
 		}
 	}
 	return parseFormatted(cell, mark)
+}
+
+// appendDigits reads the digits from text[at] on after those of whole, and returns where they end.
+func appendDigits(whole uint64, text string, at int) (uint64, int) {
+	for ; at < len(text) && text[at]-'0' <= 9; at++ {
+		whole = 10*whole + uint64(text[at]-'0')
+	}
+	return whole, at
+}
+
+// divide returns whole/power, correctly rounded, for one of powersOfTen.
+func divide(whole, power uint64) float64 {
+	if whole < 1<<53 {
+		return float64(int64(whole)) / float64(power) // both are exact
+	}
+	// At least 62 bits of the quotient, the last of which says whether more follow.
+	up, down := bits.LeadingZeros64(whole), bits.LeadingZeros64(power)
+	quotient, rest := bits.Div64(whole<<up>>2, whole<<up<<62, power<<down)
+	const bias, fractionBits = 1023, 52
+	return float64(int64(quotient|min(rest, 1))) * math.Float64frombits(uint64(bias-62-up+down)<<fractionBits)
 }
 
 // formatted is a number as a spreadsheet shows it, taken apart.

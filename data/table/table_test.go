@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -187,8 +188,11 @@ func TestWrittenTablesReadBack(t *testing.T) {
 }
 
 func TestNumbersAreRoundedAsStrconvDoes(t *testing.T) {
-	for seed := range 2000 {
-		text := rapid.StringMatching(`-?[0-9]{1,12}(\.[0-9]{0,12})?(e-?[0-9])?`).Example(seed)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100_000 {
+		digits := strconv.FormatUint(random.Uint64()>>random.IntN(24), 10)
+		point := random.IntN(len(digits) + 1)
+		text := []string{"", "-"}[random.IntN(2)] + digits[:point] + "." + digits[point:] + []string{"", "e-3", "E+02", "e30"}[random.IntN(4)]
 		want, _ := strconv.ParseFloat(text, 64)
 		for _, mark := range []byte(".,") {
 			if got, err := parseNumber(strings.Replace(text, ".", string(mark), 1), mark); err != nil || got != want {
