@@ -41,6 +41,7 @@ type Config struct {
 	Seed          uint64  `json:"seed"           toml:"seed"`
 	HoldOut       float64 `json:"hold_out"       toml:"hold_out"`   // share of images to validate on, without a val/
 	Group         string  `json:"group" toml:"group"`               // see [data.HoldOut]
+	SameSplit     bool    `json:"same_split" toml:"same_split"`     // hold out what seed 0 does, whatever Seed is
 	Balanced      bool    `json:"balanced"       toml:"balanced"`   // draw every class equally often
 	MSEWeight     float64 `json:"mse_weight"     toml:"mse_weight"` // of the reconstruction, beside cross-entropy
 	optim.Config

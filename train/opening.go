@@ -22,7 +22,11 @@ func (o origin) holdOut() data.HoldOut {
 }
 
 func (s *session) origin() origin {
-	return origin{s.Data.Fingerprint, s.Config.HoldOut, s.Config.Seed, s.Config.Group}
+	o := origin{s.Data.Fingerprint, s.Config.HoldOut, s.Config.Seed, s.Config.Group}
+	if s.Config.SameSplit {
+		o.Seed = 0
+	}
+	return o
 }
 
 // configure suits c to the images at root as far as can be done before they are
