@@ -33,7 +33,7 @@ var (
 			return []string{
 				"--allow-run-as-root", "--host", "localhost:" + ranks, "--oversubscribe", "--bind-to", "none",
 				"--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo",
-				"--mca", "mpi_yield_when_idle", "1",
+				"--mca", "mpi_yield_when_idle", "1", "--mca", "odls_base_sigkill_timeout", "0",
 			}
 		},
 	}
