@@ -24,6 +24,8 @@ type Comparison struct {
 	Noises  []data.Noise `json:"noises"` // clean first
 	Rows    []Contender  `json:"rows"`
 	Effects []Effect     `json:"effects"`
+	// Score is what the main tables show: accuracy (or ""), precision, recall or f1.
+	Score string `json:"-"`
 }
 
 // Variant is one way to train.
@@ -80,6 +82,12 @@ func (s SpreadScores) each() []metrics.Spread {
 	return []metrics.Spread{s.Accuracy, s.Precision, s.Recall, s.F1}
 }
 
+// main returns the place of c.Score among the spreads, and its name.
+func (c Comparison) main() (int, string) {
+	at := max(slices.Index(spreadNames, c.Score), 0)
+	return at, []string{"accuracy", "macro precision", "macro recall", "macro F1"}[at]
+}
+
 func either(yes bool, ifYes, ifNo string) string {
 	if yes {
 		return ifYes
@@ -105,7 +113,7 @@ func (c Comparison) summary() string {
 }
 
 func (c Comparison) warnings() (warnings []string) {
-	if c.Split != train.TestSplit {
+	if c.Images > 0 && c.Split != train.TestSplit {
 		warnings = append(warnings, "There is no test set. Each run's best epoch was chosen on these same images, which flatters every row.")
 	}
 	for _, row := range c.Rows {
@@ -127,12 +135,13 @@ func (v Variant) cells() []string {
 	return []string{v.Model, either(v.Denoiser, "yes", "no"), either(v.TrainNoise, "noise", "clean")}
 }
 
-func (c Comparison) accuracies() page.Table {
-	t := page.Table{Title: "Accuracy in %", Header: c.header("model", "denoiser", "trained on", "parameters", "epochs")}
+func (c Comparison) scores() page.Table {
+	score, name := c.main()
+	t := page.Table{Title: "Each variant's " + name + ", in %", Header: c.header("model", "denoiser", "trained on", "parameters", "epochs")}
 	for _, row := range c.Rows {
 		cells := append(row.cells(), strconv.Itoa(row.Parameters), strconv.Itoa(row.Epochs))
 		for _, scores := range row.Results {
-			cells = append(cells, spreadCell("%5.1f", scores.Accuracy))
+			cells = append(cells, spreadCell("%5.1f", scores.each()[score]))
 		}
 		t.Rows = append(t.Rows, cells)
 	}
@@ -143,8 +152,9 @@ const clearEffect = "* marks a gain or loss whose 95% interval over the seeds le
 
 // effects returns a table for each switch that was tried both ways.
 func (c Comparison) effects() []page.Table {
-	denoiser := page.Table{Title: "What the denoiser gives, in points of accuracy", Header: c.header("model", "trained on")}
-	noise := page.Table{Title: "What training on noise gives, in points of accuracy", Header: c.header("model", "denoiser")}
+	score, name := c.main()
+	denoiser := page.Table{Title: "What the denoiser gives, in points of " + name, Header: c.header("model", "trained on")}
+	noise := page.Table{Title: "What training on noise gives, in points of " + name, Header: c.header("model", "denoiser")}
 	for _, effect := range c.Effects {
 		t, other := &denoiser, effect.cells()[2]
 		if effect.Of == NoiseEffect {
@@ -152,19 +162,20 @@ func (c Comparison) effects() []page.Table {
 		}
 		cells := []string{effect.Model, other}
 		for _, scores := range effect.Results {
-			in := scores.Accuracy.Interval
-			cells = append(cells, spreadCell("%+5.1f", scores.Accuracy)+either(in != nil && (in[0] > 0 || in[1] < 0), " *", ""))
+			s := scores.each()[score]
+			in := s.Interval
+			cells = append(cells, spreadCell("%+5.1f", s)+either(in != nil && (in[0] > 0 || in[1] < 0), " *", ""))
 		}
 		t.Rows = append(t.Rows, cells)
 	}
 	return slices.DeleteFunc([]page.Table{denoiser, noise}, func(t page.Table) bool { return t.Rows == nil })
 }
 
-// ComparisonText writes the accuracies, and what each switch gives.
+// ComparisonText writes the main score, and what each switch gives.
 func ComparisonText(w io.Writer, c Comparison) error {
 	var p sheet
 	p.line("%s", c.summary())
-	for _, t := range append([]page.Table{c.accuracies()}, c.effects()...) {
+	for _, t := range append([]page.Table{c.scores()}, c.effects()...) {
 		p.line("\n%s", t.Title)
 		for _, cells := range append([][]string{t.Header}, t.Rows...) {
 			p.line("%s", strings.Join(cells, "\t"))
@@ -217,8 +228,9 @@ func ComparisonPage(c Comparison) *page.Page {
 	for _, warning := range c.warnings() {
 		p.Warning(warning)
 	}
-	p.Section("Accuracy")
-	p.Table(c.accuracies())
+	score, name := c.main()
+	p.Section("Scores")
+	p.Table(c.scores())
 	if len(c.Effects) > 0 {
 		p.Section("Effects")
 		p.Text("Each cell is the difference between two rows above that differ in one switch, taken seed by seed. " + clearEffect)
@@ -228,7 +240,7 @@ func ComparisonPage(c Comparison) *page.Page {
 	}
 	for i, noise := range c.Noises {
 		p.Section(noise.String())
-		bars := page.Bars{Title: "Accuracy in %, from the worst seed to the best", Max: 100}
+		bars := page.Bars{Title: "Mean " + name + " in %, with the worst seed and the best", Max: 100}
 		t := page.Table{Title: "Scores in %", Header: append([]string{"model", "denoiser", "trained on"}, spreadNames...)}
 		for _, row := range c.Rows {
 			cells := row.cells()
@@ -236,7 +248,7 @@ func ComparisonPage(c Comparison) *page.Page {
 				cells = append(cells, spreadCell("%.1f", s))
 			}
 			t.Rows = append(t.Rows, cells)
-			if s := row.Results[i].Accuracy; s.Mean != nil {
+			if s := row.Results[i].each()[score]; s.Mean != nil {
 				bars.Bars = append(bars.Bars, page.Bar{
 					Label: row.String(), Value: 100 * *s.Mean, Low: 100 * slices.Min(s.Values), High: 100 * slices.Max(s.Values), Text: spreadCell("%.1f", s),
 				})

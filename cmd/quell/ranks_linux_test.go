@@ -243,9 +243,9 @@ func TestRanksOnGPUs(t *testing.T) {
 	if err := errors.Join(err, errNCCL); err != nil {
 		t.Fatal(err)
 	}
-	flags := plainSGD(t, "--epochs=1", "--batch=3", "--max-steps=3")
+	flags := plainSGD(t, "--epochs=1", "--batch=5", "--max-steps=2")
 	alone := filepath.Join(t.TempDir(), "run")
-	quell(t, 0, training(alone, flags...)...)
+	job{Launcher: mpitest.OpenMPI, ranks: 1, env: driver}.quell(t, 0, training(alone, append(flags, "--device=cuda")...)...)
 	for _, test := range []struct{ name, device, nccl, want string }{
 		{"through NCCL", "cuda", nccl, "sum through NCCL 2.13.0"},
 		{"without NCCL", "cuda", "libabsent.so", "rank 0 has no NCCL"},
@@ -262,8 +262,28 @@ func TestRanksOnGPUs(t *testing.T) {
 	}
 	t.Run("a network that fails", func(t *testing.T) {
 		j := job{Launcher: mpitest.OpenMPI, ranks: 2, env: append(driver, "QUELL_NCCL="+nccl, "QUELL_STANDIN_NETWORK=down")}
-		if _, said := j.quell(t, exitFailure, training(t.TempDir(), "--batch=3", "--precision=fp32", "--device=cuda")...); !strings.Contains(said, "NCCL: remote error") {
+		if _, said := j.quell(t, exitFailure, training(t.TempDir(), "--batch=5", "--precision=fp32", "--device=cuda")...); !strings.Contains(said, "NCCL: remote error") {
 			t.Error(said)
 		}
 	})
+}
+
+func TestRanksShareAComparison(t *testing.T) {
+	comparing := func(dir string) []string {
+		return append([]string{"compare", images, "--out", dir, "--seeds=2", "--epochs=1", "--noise=uniform:0.5", "--json"}, tinyModel...)
+	}
+	want, _ := quell(t, 0, comparing(t.TempDir())...)
+	dir := t.TempDir()
+	if stdout, _ := quell(t, exitPaused, append(comparing(dir), "--max-time=1ms")...); !strings.Contains(stdout, `"finished": false`) {
+		t.Error(stdout)
+	}
+	got, said := job{Launcher: mpitest.OpenMPI, ranks: 3}.quell(t, 0, comparing(dir)...)
+	if got != want || !strings.Contains(got, `"finished": true`) {
+		t.Errorf("three ranks give\n%s\nand one\n%s", got, want)
+	}
+	for run := 1; run <= 8; run++ {
+		if strings.Count(said, fmt.Sprintf("run %d/8", run)) != 1 {
+			t.Errorf("run %d was not done once:\n%s", run, said)
+		}
+	}
 }
