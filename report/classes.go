@@ -83,14 +83,15 @@ func confusions(s metrics.Scores) page.Table {
 	return t
 }
 
+func scoreFigure(label string, value float64, i metrics.Interval) page.Figure {
+	return page.Figure{Label: label, Value: share(value), Note: "95% interval " + span(i)}
+}
+
 // scoreFigures returns a classifier's four scores, with their intervals.
 func scoreFigures(s metrics.Scores) []page.Figure {
-	figure := func(label string, value float64, i metrics.Interval) page.Figure {
-		return page.Figure{Label: label, Value: share(value), Note: "95% interval " + span(i)}
-	}
 	return []page.Figure{
-		figure("Accuracy", s.Accuracy, s.Intervals.Accuracy), figure("Macro precision", s.Precision, s.Intervals.Precision),
-		figure("Macro recall", s.Recall, s.Intervals.Recall), figure("Macro F1", s.F1, s.Intervals.F1),
+		scoreFigure("Accuracy", s.Accuracy, s.Intervals.Accuracy), scoreFigure("Macro precision", s.Precision, s.Intervals.Precision),
+		scoreFigure("Macro recall", s.Recall, s.Intervals.Recall), scoreFigure("Macro F1", s.F1, s.Intervals.F1),
 	}
 }
 

@@ -24,10 +24,10 @@ func ReviewPage(r train.Review) *page.Page {
 		p.Warning(warning)
 	}
 	if len(r.Results) > 0 {
-		p.Figures(scoreFigures(r.Results[0].Scores)...)
+		p.figures()
+		p.threshold()
 		p.noise()
 		p.restoration()
-		p.threshold()
 		p.classes()
 		p.mistakes()
 		p.maps()
@@ -55,6 +55,20 @@ func below(root, path string) string {
 		return rest
 	}
 	return path
+}
+
+// figures leads with the class of the model's threshold, if it has one.
+func (p reviewPage) figures() {
+	clean := p.r.Results[0]
+	figures := scoreFigures(clean.Scores)
+	if d := p.r.Decision; d != nil {
+		c := clean.Classes[slices.Index(p.r.Spec.Classes, d.Class)]
+		figures = []page.Figure{
+			scoreFigure("Recall of "+c.Name, c.Recall, c.Intervals.Recall), scoreFigure("Precision of "+c.Name, c.Precision, c.Intervals.Precision),
+			figures[0], figures[3],
+		}
+	}
+	p.Figures(figures...)
 }
 
 func (p reviewPage) noise() {
@@ -143,7 +157,7 @@ func (p reviewPage) threshold() {
 	}
 	p.Section("Threshold")
 	if p.r.Decision != nil {
-		p.Text(decisionRule(p.r.Evaluation) + " Every score on this page follows that rule, but for those of the learning curves.")
+		p.Text(decisionRule(p.r.Evaluation) + " The scores follow that rule.")
 	}
 	if len(p.r.Curves) == 0 {
 		return
@@ -184,8 +198,7 @@ func (p reviewPage) mistakes() {
 			p.Text("None " + where + ".")
 			continue
 		}
-		p.Text(fmt.Sprintf("%.0f of %d %s. The most confident come first, and each map shows what spoke for the wrong class.",
-			float64(s.Samples)*(1-s.Accuracy), s.Samples, where))
+		p.Text(fmt.Sprintf("%.0f of %d %s, the most confident first.", float64(s.Samples)*(1-s.Accuracy), s.Samples, where))
 		var cards []page.Card
 		for _, one := range p.r.Pictures.Mistakes {
 			if one.Noise == s.Noise {
@@ -194,13 +207,13 @@ func (p reviewPage) mistakes() {
 		}
 		p.Gallery(cards...)
 		if len(s.Mistakes) > len(cards) {
-			p.Fold(fmt.Sprintf("A list of %d", len(s.Mistakes)), func() { p.Table(mistakeTable(s.Mistakes, p.r.Data)) })
+			p.Fold(fmt.Sprintf("The %d most confident, as a list", len(s.Mistakes)), func() { p.Table(mistakeTable(s.Mistakes, p.r.Data)) })
 		}
 	}
 }
 
 func (p reviewPage) mapCard(one train.Picture) page.Card {
-	return p.card(one, verdict(one.Answer), page.Image{Caption: "input", Image: one.Input}, page.Image{Caption: "map", Image: one.Map})
+	return p.card(one, verdict(one.Answer), page.Image{Caption: "input", Image: one.Input}, page.Image{Caption: "map of " + one.Predicted, Image: one.Map})
 }
 
 func (p reviewPage) maps() {

@@ -24,9 +24,9 @@ func HeavyNoises() []data.Noise {
 
 // sweepLevels go to twice what the default recipe trains on, to show where a model gives way.
 var sweepLevels = [...][]float32{
-	kernels.Gaussian:   {0.1, 0.2, 0.4, 0.6, 0.8},
-	kernels.Uniform:    {0.2, 0.4, 0.6, 0.9, 1.2},
-	kernels.SaltPepper: {0.05, 0.15, 0.3, 0.45, 0.6},
+	kernels.Gaussian:   {0.03, 0.1, 0.2, 0.4, 0.6, 0.8},
+	kernels.Uniform:    {0.05, 0.2, 0.4, 0.6, 0.9, 1.2},
+	kernels.SaltPepper: {0.01, 0.05, 0.15, 0.3, 0.45, 0.6},
 }
 
 // ReviewOptions says what [ReviewModel] scores.
@@ -134,7 +134,7 @@ func (s *scorer) review(ctx context.Context, r *Review, model *nn.Model, o Revie
 			levels = append(levels, data.Noise{Kind: kernels.Noise(kind), Level: level})
 		}
 	}
-	s.total = len(levels) * len(sample)
+	s.total = len(levels[1:]) * len(sample)
 
 	var passes []pass
 	if r.Evaluation, passes, err = s.evaluate(ctx, o.Noises); err != nil {
@@ -142,7 +142,11 @@ func (s *scorer) review(ctx context.Context, r *Review, model *nn.Model, o Revie
 	}
 	for i := 0; i < len(levels) && len(sample) > 0; i++ {
 		p := pass{noise: levels[i]}
-		if err := s.run(ctx, &p, sample); err != nil {
+		if i == 0 {
+			for _, index := range sample {
+				p.outcomes = append(p.outcomes, passes[0].outcomes[index])
+			}
+		} else if err := s.run(ctx, &p, sample); err != nil {
 			return err
 		}
 		scores := s.scores(&p)

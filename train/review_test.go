@@ -36,7 +36,7 @@ func TestReviewOfARun(t *testing.T) {
 	if !reflect.DeepEqual(r.History, f.rows) || !reflect.DeepEqual(r.Evaluation, value(f.evaluate(f.dir, f.root))) {
 		t.Errorf("history %+v, want %+v; evaluation %+v", r.History, f.rows, r.Evaluation)
 	}
-	if len(r.Warnings) != 1 || len(r.Sweep) != 16 || r.Sweep[0].Accuracy != r.Results[0].Accuracy || len(r.Pictures.Classes) != 4 {
+	if len(r.Warnings) != 1 || len(r.Sweep) != 19 || r.Sweep[0].Accuracy != r.Results[0].Accuracy || len(r.Pictures.Classes) != 4 {
 		t.Errorf("reviewed %+v", r)
 	}
 	if r.Results[0].Restoration != nil || r.Pictures.Noisy != nil || r.Pictures.Classes[0].Map != nil {

@@ -108,14 +108,15 @@ const MaxMatrixLabels = 40
 // Confusion adds a confusion matrix: counts[t][p] samples of the true class t
 // were predicted as p. A cell is shaded by its share of its row, blue on the
 // diagonal and red off it. With more than [MaxMatrixLabels] classes it becomes
-// a picture, a pixel to a cell.
+// a picture, in which a pixel shows the strongest of its cells.
 func (p *Page) Confusion(title string, classes []string, counts [][]int) {
 	n := len(classes)
 	if n == 0 || len(counts) != n || slices.ContainsFunc(counts, func(row []int) bool { return len(row) != n }) {
 		p.fail(fmt.Errorf("the matrix %q needs a row and a column for each of %d classes", title, n))
 		return
 	}
-	shaded := image.NewPaletted(image.Rect(0, 0, n, n), matrixPalette())
+	side := min(n, maxMatrixPixels)
+	shaded := image.NewPaletted(image.Rect(0, 0, side, side), matrixPalette())
 	for truth, row := range counts {
 		total := 0
 		for _, count := range row {
@@ -128,7 +129,9 @@ func (p *Page) Confusion(title string, classes []string, counts [][]int) {
 				if predicted != truth {
 					shade += shades
 				}
-				shaded.SetColorIndex(predicted, truth, shade)
+				if pixel := &shaded.Pix[shaded.PixOffset(predicted*side/n, truth*side/n)]; *pixel == 0 || (shade-1)%shades > (*pixel-1)%shades {
+					*pixel = shade
+				}
 			}
 		}
 	}
@@ -157,7 +160,11 @@ func (p *Page) Confusion(title string, classes []string, counts [][]int) {
 	p.add("matrix", map[string]any{"Title": title, "Classes": classes, "Rows": rows, "Turned": long, "Few": n <= 8})
 }
 
-const shades = 16
+const (
+	shades = 16
+	// maxMatrixPixels is few enough across for a screen to show each.
+	maxMatrixPixels = 400
+)
 
 // matrixPalette is white, the shades of blue, and the shades of red.
 func matrixPalette() color.Palette {
