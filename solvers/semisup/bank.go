@@ -11,7 +11,7 @@ import (
 )
 
 // A deformed kernel (Sindhwani, Niyogi and Belkin, 2005) is (K⁻¹ + M)⁻¹ on the
-// points, for a Gaussian K and a penalty M = weight·Lᵖ. Two small ridges keep
+// points, for a Gaussian K and a [penalty] M. Two small ridges keep
 // both inverses within float32's reach, and let K be singular, as it is with
 // duplicate rows or few columns.
 const (
@@ -58,7 +58,7 @@ func newBank(ctx context.Context, device kernels.Device, points *gram.Matrix, po
 		return nil, err
 	}
 	g := graph{nearest}
-	b := &bank{fine: g.laplacian(fine), pool: pool}
+	b := &bank{fine: level(g.laplacian(fine)), pool: pool}
 	// In few dimensions, a kernel of the typical width cannot follow a thin manifold.
 	gamma := 1 / typical
 	narrow := 0.1 / max(g.meanReach(fine), 1e-4*typical)
@@ -67,20 +67,19 @@ func newBank(ctx context.Context, device kernels.Device, points *gram.Matrix, po
 	}
 
 	for _, recipe := range []struct {
-		name      string
-		gamma     float64
-		laplacian *gram.Sparse
-		power     int
-		weight    float64
+		name    string
+		gamma   float64
+		penalty *penalty
 	}{
 		{name: "Gaussian", gamma: gamma},
 		{name: "wide Gaussian", gamma: gamma / 4},
-		{fmt.Sprintf("graph of %d neighbours", fine), narrow, b.fine, 2, 1e4},
-		{fmt.Sprintf("smoother graph of %d neighbours", coarse), gamma, g.laplacian(coarse), 5, 100},
+		// The linear term tells a gap from a long gentle slope, which L² barely does.
+		{fmt.Sprintf("graph of %d neighbours", fine), narrow, &penalty{laplacian: b.fine, power: 2, weight: 1e4, linear: 100}},
+		{fmt.Sprintf("smoother graph of %d neighbours", coarse), gamma, &penalty{laplacian: g.laplacian(coarse), power: 5, weight: 100}},
 	} {
-		k := &kernel{KernelSummary: KernelSummary{Name: recipe.name, Gamma: recipe.gamma, Manifold: recipe.laplacian != nil}}
+		k := &kernel{KernelSummary: KernelSummary{Name: recipe.name, Gamma: recipe.gamma, Manifold: recipe.penalty != nil}}
 		if k.Manifold {
-			err = b.deform(ctx, device, k, points, recipe.laplacian, recipe.power, recipe.weight)
+			err = b.deform(ctx, device, k, points, recipe.penalty)
 		} else {
 			k.matrix, err = gaussian(k.Gamma).Matrix(ctx, device, points, points)
 		}
@@ -95,9 +94,11 @@ func newBank(ctx context.Context, device kernels.Device, points *gram.Matrix, po
 }
 
 // deform sets k's matrix and inverse.
-func (b *bank) deform(ctx context.Context, device kernels.Device, k *kernel, points *gram.Matrix, laplacian *gram.Sparse, power int, weight float64) error {
-	if last := b.kernels[len(b.kernels)-1]; last.Gamma == k.Gamma {
-		k.inverse = last.inverse
+func (b *bank) deform(ctx context.Context, device kernels.Device, k *kernel, points *gram.Matrix, p *penalty) error {
+	for _, other := range b.kernels {
+		if other.Gamma == k.Gamma && other.Manifold {
+			k.inverse = other.inverse
+		}
 	}
 	if k.inverse == nil {
 		plain, err := gaussian(k.Gamma).Matrix(ctx, device, points, points)
@@ -108,7 +109,7 @@ func (b *bank) deform(ctx context.Context, device kernels.Device, k *kernel, poi
 			return err
 		}
 	}
-	sum, err := penalty(ctx, device, laplacian, power, weight)
+	sum, err := p.dense(ctx, device)
 	if err != nil {
 		return err
 	}
@@ -173,6 +174,13 @@ func (b *bank) mixRow(weights []float64, i int, row []float32) {
 
 // evenWeights returns the mix that favours no kernel.
 func (b *bank) evenWeights() []float64 { return evenShares(len(b.kernels)) }
+
+// fineWeights returns a mix that is nearly all the fine graph's kernel.
+func (b *bank) fineWeights() []float64 {
+	weights := b.evenWeights()
+	weights[slices.IndexFunc(b.kernels, func(k *kernel) bool { return k.Manifold })] *= 300
+	return shares(weights)
+}
 
 func evenShares(n int) []float64 { return slices.Repeat([]float64{1 / float64(n)}, n) }
 

@@ -131,13 +131,12 @@ func (f *fitter) compete(ctx context.Context) (guess, []*task, error) {
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 8)) // each solver may keep a whole matrix
 	fits := make([][]*task, len(guesses))
 	for g, guess := range guesses {
-		for _, class := range taskClasses(len(f.counts)) {
-			t := newTask(f.bank, f.labels, class, f.poolShare(class, guess.shares[class]), f.Options)
-			fits[g] = append(fits[g], t)
-			group.Go(func() error {
-				solver := f.newSolver()
-				defer solver.Close()
-				return t.fit(ctx, solver, func() { f.advance(2 / len(guesses)) })
+		classes := taskClasses(len(f.counts))
+		fits[g] = make([]*task, len(classes))
+		for t, class := range classes {
+			group.Go(func() (err error) {
+				fits[g][t], err = f.fitTask(ctx, class, guess.shares[class], func() { f.advance(2 / len(guesses)) })
+				return err
 			})
 		}
 	}
@@ -151,6 +150,28 @@ func (f *fitter) compete(ctx context.Context) (guess, []*task, error) {
 		}
 	}
 	return guesses[best], fits[best], nil
+}
+
+// fitTask fits one class against the rest, and calls step after each stage.
+//
+// With very few labels the weights can settle on the plain kernels before the
+// unlabelled points have a say. So then a second fit starts from the fine graph's
+// kernel, and is kept if it ends clearly lower.
+func (f *fitter) fitTask(ctx context.Context, class int, share float64, step func()) (*task, error) {
+	const fewLabels, clearly = 10, 0.8 // labels of a class on average; ratio of objectives
+	solver := f.newSolver()
+	defer solver.Close()
+	share = f.poolShare(class, share)
+	first := newTask(f.bank, f.labels, class, share, f.Options)
+	if err := first.fit(ctx, solver, step); err != nil || len(f.labels) >= fewLabels*len(f.counts) {
+		return first, err
+	}
+	second := newTask(f.bank, f.labels, class, share, f.Options)
+	second.weights = f.bank.fineWeights()
+	if err := second.fit(ctx, solver, func() {}); err != nil || second.objective < clearly*first.objective {
+		return second, err
+	}
+	return first, nil
 }
 
 // poolShare turns a class's share of the unlabelled points into its share of the pool.

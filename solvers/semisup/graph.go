@@ -43,9 +43,52 @@ func (g graph) laplacian(k int) *gram.Sparse {
 	return near.Laplacian(func(squared float64) float64 { return math.Exp(-2 * squared) }, true)
 }
 
-// penalty returns weight·Lᵖ as a dense matrix.
-func penalty(ctx context.Context, device kernels.Device, laplacian *gram.Sparse, power int, weight float64) (*gram.Matrix, error) {
+// level turns a normalised Laplacian into D - W for weights W that are rescaled
+// until the degrees D are near 1. A function that is constant on each piece of the
+// graph then costs nothing. Before, only one that follows the square root of the
+// degree does, which is too rough for a Gaussian kernel in few dimensions.
+func level(l *gram.Sparse) *gram.Sparse {
+	n, _ := l.Dims()
+	each := func(f func(i, j int, value *float64)) {
+		for i := range n {
+			for e := l.Starts[i]; e < l.Starts[i+1]; e++ {
+				f(i, int(l.Columns[e]), &l.Values[e])
+			}
+		}
+	}
+	degrees := func() []float64 {
+		d := make([]float64, n)
+		each(func(i, j int, value *float64) {
+			if i != j {
+				d[i] -= *value
+			}
+		})
+		return d
+	}
+	for range 2 {
+		d := degrees()
+		each(func(i, j int, value *float64) { *value /= math.Sqrt(d[i] * d[j]) })
+	}
+	d := degrees()
+	each(func(i, j int, value *float64) {
+		if i == j {
+			*value = d[i]
+		}
+	})
+	return l
+}
+
+// penalty is the matrix weight·Lᵖ + linear·L, whose quadratic form is large for
+// functions that change quickly along the graph.
+type penalty struct {
+	laplacian      *gram.Sparse
+	power          int
+	weight, linear float64
+}
+
+func (p *penalty) dense(ctx context.Context, device kernels.Device) (*gram.Matrix, error) {
 	const width = 512 // columns at a time, which bounds the float64 copies
+	laplacian := p.laplacian
 	n, _ := laplacian.Dims()
 	dense := gram.NewMatrix(n, n)
 	for left := 0; left < n; left += width {
@@ -55,14 +98,14 @@ func penalty(ctx context.Context, device kernels.Device, laplacian *gram.Sparse,
 				part.Row(int(laplacian.Columns[e]))[j] = float32(laplacian.Values[e])
 			}
 		}
-		product, err := laplacian.Product(ctx, device, part, power-1)
+		product, err := laplacian.Product(ctx, device, part, p.power-1)
 		if err != nil {
 			return nil, err
 		}
 		for i := range n {
 			row := dense.Row(i)[left:]
 			for j, value := range product.RawRowView(i) {
-				row[j] = flushed(weight * value)
+				row[j] = flushed(p.weight*value + p.linear*float64(part.Row(i)[j]))
 			}
 		}
 	}

@@ -125,6 +125,17 @@ func TestTheManifoldWinsOnMoons(t *testing.T) {
 	}
 }
 
+func TestRingsAreToldApartWhateverTheLabels(t *testing.T) {
+	s := draw(1, 2, 0.05, func(class int, row []float64, u float64) {
+		radius := 1 / float64(1+class)
+		row[0], row[1] = row[0]+radius*math.Cos(2*math.Pi*u), row[1]+radius*math.Sin(2*math.Pi*u)
+	}, 300, 300)
+	for _, shown := range [][]int{{1, 1}, {3, 7}, {8, 2}} {
+		m, _ := s.fit(t, Options{}, shown...)
+		s.wantError(t, m, 0.005)
+	}
+}
+
 func TestUnlabelledRowsFindClusters(t *testing.T) {
 	// The least possible error is 4%, and an SVM on ten labels makes about 25%.
 	m, s := blobs(1, 80, 3.5, 250, 250).fit(t, Options{}, 5, 5)
@@ -217,17 +228,17 @@ func TestTheDeformedKernelMatchesItsFormula(t *testing.T) {
 	must(t, err)
 	laplacian := graph{nearest}.laplacian(10)
 	k := &kernel{KernelSummary: KernelSummary{Gamma: 0.05}}
-	must(t, (&bank{kernels: []*kernel{{}}}).deform(t.Context(), device, k, points, laplacian, 2, 1e4))
+	must(t, new(bank).deform(t.Context(), device, k, points, &penalty{laplacian, 2, 1e4, 0}))
 
 	plain, err := gaussian(k.Gamma).Matrix(t.Context(), device, points, points)
 	must(t, err)
 	identity := func(x float64) mat.Matrix { return mat.NewDiagDense(n, slices.Repeat([]float64{x}, n)) }
-	var ridged, penalty, product, system, want mat.Dense
+	var ridged, m, product, system, want mat.Dense
 	ridged.Add(plain, identity(kernelRidge))
-	penalty.Pow(mat.DenseCopyOf(laplacian), 2)
-	penalty.Scale(1e4, &penalty)
-	penalty.Add(&penalty, identity(penaltyRidge))
-	product.Mul(&penalty, &ridged)
+	m.Pow(mat.DenseCopyOf(laplacian), 2)
+	m.Scale(1e4, &m)
+	m.Add(&m, identity(penaltyRidge))
+	product.Mul(&m, &ridged)
 	system.Add(&product, identity(1))
 	must(t, product.Solve(&system, mat.DenseCopyOf(&product)))
 	want.Mul(&ridged, &product)
@@ -261,7 +272,7 @@ func TestUnitsOriginsAndConstantColumnsDoNotMatter(t *testing.T) {
 func TestDuplicateRows(t *testing.T) {
 	// Most pairs of rows are equal, and each row has more twins than neighbours.
 	s := draw(1, 2, 0, func(class int, row []float64, u float64) { row[0], row[1] = 5*float64(class), math.Floor(1.1*u) }, 240, 60)
-	m, _ := s.fit(t, Options{}, 3, 3)
+	m, _ := s.fit(t, Options{Scale: None}, 3, 3)
 	s.wantError(t, m, 0)
 }
 
