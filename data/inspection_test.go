@@ -1,9 +1,12 @@
 package data
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
+	"image"
+	"image/png"
 	"os"
 	"path/filepath"
 	"slices"
@@ -171,4 +174,21 @@ func TestIdenticalFilesAreNamed(t *testing.T) {
 	must(t, err)
 	expectError(t, errors.New(set.Copies(training.Manifest)), "1 of the 2 test images", "test/b/t.png = val/b/v.png")
 	must(t, set.Close())
+}
+
+func TestVarietyIgnoresBrightness(t *testing.T) {
+	variety := func(files tree) float64 {
+		survey, err := NewSurvey(files.create(t))
+		must(t, err)
+		return survey.Variety()
+	}
+	halves := func(left, right uint8) []byte {
+		var file bytes.Buffer
+		must(t, png.Encode(&file, &image.Gray{Pix: []uint8{left, right}, Stride: 2, Rect: image.Rect(0, 0, 2, 1)}))
+		return file.Bytes()
+	}
+	alike, unlike := variety(tree{"a/x.png": halves(0, 100), "b/x.png": halves(150, 250)}), variety(tree{"a/x.png": halves(0, 200), "b/x.png": halves(200, 0)})
+	if told := alike < 0.01 && unlike > 0.2; !told {
+		t.Errorf("got %g for alike images and %g for unlike ones", alike, unlike)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/quell/quell/data/picture"
@@ -65,39 +66,66 @@ type Contrast struct {
 }
 
 // LowContrast returns the lower quartile of each measure over a sample of the
-// images, at side x side pixels. An image that cannot be read
-// counts as blank; [OpenTraining] reports it.
-func (s Survey) LowContrast(side int) (Contrast, error) {
+// images, at side x side pixels.
+func (s Survey) LowContrast(side int) Contrast {
+	var deviations, ranges []float64
+	for _, values := range s.thumbnails(side) {
+		deviations, ranges = append(deviations, stat.StdDev(values, nil)), append(ranges, slices.Max(values)-slices.Min(values))
+	}
+	slices.Sort(deviations)
+	slices.Sort(ranges)
+	return Contrast{Deviation: deviations[len(deviations)/4], Range: ranges[len(ranges)/4]}
+}
+
+// Variety says how much the images differ at a glance, their brightness aside: the
+// median over a sample of the standard deviation, on the [0, 1] scale, of a
+// thumbnail's difference from the mean one. It is low for a fixed camera.
+func (s Survey) Variety() float64 {
+	const side = 32
+	thumbnails, mean := s.thumbnails(side), make([]float64, side*side)
+	for _, values := range thumbnails {
+		floats.AddScaled(mean, 1/float64(len(thumbnails)), values)
+	}
+	var distances []float64
+	for _, values := range thumbnails {
+		floats.Sub(values, mean)
+		distances = append(distances, stat.StdDev(values, nil))
+	}
+	slices.Sort(distances)
+	return distances[len(distances)/2]
+}
+
+// thumbnails returns an even sample of the images, in grey on the [0, 1] scale.
+// One that cannot be read is blank; [OpenTraining] reports it.
+func (s Survey) thumbnails(side int) [][]float64 {
 	const sample = 64
-	l := s.training
-	format := picture.Format{Width: side, Height: side, Channels: 1}
-	deviations := make([]float64, min(sample, len(l.items)))
-	ranges := make([]float64, len(deviations))
+	l, format := s.training, picture.Format{Width: side, Height: side, Channels: 1}
+	thumbnails := make([][]float64, min(sample, len(l.items)))
+	for i := range thumbnails {
+		thumbnails[i] = make([]float64, format.Len())
+	}
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	index, taken := -1, 0
 	for decode, err := range l.decoders {
-		if index++; err != nil || taken == len(deviations) {
+		if index++; err != nil || taken == len(thumbnails) {
 			break
 		}
-		if index != taken*len(l.items)/len(deviations) {
+		if index != taken*len(l.items)/len(thumbnails) {
 			continue
 		}
-		slot := taken
+		values := thumbnails[taken]
 		taken++
 		group.Go(func() error {
-			pixels, values := make([]uint8, format.Len()), make([]float64, format.Len())
+			pixels := make([]uint8, format.Len())
 			if _, err := decode(pixels, format); err == nil {
 				for i, pixel := range pixels {
 					values[i] = float64(pixel) / 255
 				}
-				deviations[slot], ranges[slot] = stat.StdDev(values, nil), slices.Max(values)-slices.Min(values)
 			}
 			return nil
 		})
 	}
-	err := group.Wait()
-	slices.Sort(deviations)
-	slices.Sort(ranges)
-	return Contrast{Deviation: deviations[len(deviations)/4], Range: ranges[len(ranges)/4]}, err
+	_ = group.Wait() // no task fails
+	return thumbnails
 }

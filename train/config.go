@@ -53,8 +53,10 @@ type Config struct {
 	// unless they have clean partners or the run is one of inspection.
 	TrainNoise Choice `json:"train_noise" toml:"train_noise"`
 	// Inspection suits the defaults to small, faint marks on large images. By
-	// default it applies to large images that are nearly all of one class.
+	// default it applies to large, alike images that are nearly all of one class.
 	Inspection Choice `json:"inspection" toml:"inspection"`
+	// AnyPreset says that [Small] was not asked for, so that inspection may take [Marks].
+	AnyPreset bool `json:"any_preset,omitempty" toml:"-"`
 
 	// Recall, unless zero, has validation choose the model's threshold for the
 	// class Positive, by default the rarest, so as to find that share of it.

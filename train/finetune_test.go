@@ -154,17 +154,17 @@ func TestTheThresholdIsStoredAndCanBeChanged(t *testing.T) {
 
 func TestInspectionIsRecognised(t *testing.T) {
 	root := t.TempDir()
-	for i := range 30 {
-		picture := image.NewGray(image.Rect(0, 0, 1600, 400))
+	for i := range 64 {
+		picture := image.NewGray(image.Rect(0, 0, 880, 220))
 		picture.Pix[i] = 1
 		must(t, writePNG(filepath.Join(root, []string{"bad", "good"}[min(i/6, 1)], fmt.Sprint(i, ".png")), picture))
 	}
-	for choice, want := range map[train.Choice]string{train.Default: "640x160 0 0 5", train.No: "192x192 1 0.75 5"} {
+	for choice, want := range map[train.Choice]string{train.Default: "marks 800x200 0 0 5", train.No: "small 192x192 1 0.75 5"} {
 		f := newFixture(t)
-		f.root, f.config = root, value(train.Preset(train.Small))
+		f.root, f.config = root, value(train.LoadSettings("", "", "")).Config
 		f.config.Device, f.config.Batch, f.config.Inspection, f.config.Augmentation.Rotation = "cpu", 1, choice, 5
 		c := f.start(1).Config
-		if got := fmt.Sprint(c.Size, map[train.Choice]int{train.Yes: 1}[c.Denoiser], c.Augmentation.Corrupt, c.Augmentation.Rotation); got != want {
+		if got := fmt.Sprint(c.Preset, " ", c.Size, map[train.Choice]int{train.Yes: 1}[c.Denoiser], c.Augmentation.Corrupt, c.Augmentation.Rotation); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

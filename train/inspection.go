@@ -8,15 +8,16 @@ import (
 	"github.com/quell/quell/data"
 )
 
-// Inspection is taken for granted where images are this large and one class has
-// this share of them.
+// Inspection is taken for granted where images are this large and this alike, and
+// one class has this share of them.
 const (
-	inspectionFromPixels = 256 * 256
-	inspectionFromShare  = 0.8
+	inspectionFromPixels  = 256 * 256
+	inspectionFromShare   = 0.9
+	inspectionUpToVariety = 0.1
 )
 
 // inspectionPixels is the most in an input, unless a size is given.
-const inspectionPixels = 640 * 160
+const inspectionPixels = 800 * 200
 
 // suitedToInspection settles Inspection, and with it those settings that are
 // still at their defaults. What marks a defective image is small and faint, and
@@ -25,14 +26,20 @@ const inspectionPixels = 640 * 160
 func (c Config) suitedToInspection(survey data.Survey, native Size, monitor Monitor) Config {
 	pixels := float64(native.Width) * float64(native.Height)
 	class, share := survey.Commonest()
-	asked := c.Inspection
-	c.Inspection = Choose(asked.or(c.Preset != Paper && share >= inspectionFromShare && pixels >= inspectionFromPixels))
+	asked := c.Inspection != Default || c.Preset == Marks
+	if c.Inspection == Default {
+		c.Inspection = Choose(asked || c.Preset != Paper && share >= inspectionFromShare && pixels >= inspectionFromPixels &&
+			survey.Variety() <= inspectionUpToVariety)
+	}
 	if c.Inspection == No {
 		return c
 	}
-	const sideUnit = 16
+	if c.AnyPreset && c.Preset == Small {
+		c.Preset = Marks
+	}
+	const sideUnit = 8
 	scale := min(math.Sqrt(inspectionPixels/pixels), 1)
-	side := func(native int) int { return sideUnit * max(int(math.Round(scale*float64(native)/sideUnit)), 4) }
+	side := func(native int) int { return sideUnit * max(int(math.Round(scale*float64(native)/sideUnit)), 8) }
 	c.Size = cmp.Or(c.Size, Size{side(native.Width), side(native.Height)})
 
 	a, usual := &c.Augmentation, data.DefaultAugmentation()
@@ -44,17 +51,18 @@ func (c Config) suitedToInspection(survey data.Survey, native Size, monitor Moni
 	}
 	for _, s := range []struct {
 		setting       *float64
-		usual, gentle float64
+		usual, suited float64
 	}{
 		{&a.Rotation, usual.Rotation, 0}, {&a.Scale, usual.Scale, 0}, {&a.Shift, usual.Shift, 0.02}, {&a.Fade, usual.Fade, 0},
+		{&c.HoldOut, data.DefaultHoldOut, 0.25}, // a tenth of a rare class says too little
 	} {
 		if *s.setting == s.usual {
-			*s.setting = s.gentle
+			*s.setting = s.suited
 		}
 	}
 	note := fmt.Sprintf("inspection: the %v images are seen at %v and varied only gently, so that small marks survive", native, c.Size)
-	if asked == Default {
-		note += fmt.Sprintf(", since %.0f%% of them are %q; --no-inspection takes the usual recipe", 100*share, class)
+	if !asked {
+		note += fmt.Sprintf(", since %.0f%% of them are %q and all look alike; --no-inspection takes the usual recipe", 100*share, class)
 	}
 	monitor.Note(note)
 	return c

@@ -12,13 +12,14 @@ import (
 	"github.com/quell/quell/solvers/optim"
 )
 
-// The built-in presets.
+// The built-in presets, beside torchvision's classifiers.
 const (
 	Small = "small"
 	Paper = "paper"
+	Marks = "marks" // for inspection
 )
 
-// smallRate is the peak learning rate of [Small], and of a model of the user's.
+// smallRate is the peak learning rate of [Small], of [Marks] and of a model of the user's.
 const smallRate = 3e-3
 
 // torchvisionRates has the peak learning rates of the classifiers that stand
@@ -63,10 +64,6 @@ func Preset(name string) (Config, error) {
 // Faint images go without coarse noise, which would hide all that they show.
 // weights may be nil.
 func (c Config) suitedTo(root string, weights *nn.Weights, monitor Monitor) (Config, error) {
-	usual, err := nn.Preset(c.Preset)
-	if err != nil {
-		return c, err
-	}
 	survey, err := data.NewSurvey(root)
 	if err != nil {
 		return c, err
@@ -76,6 +73,10 @@ func (c Config) suitedTo(root string, weights *nn.Weights, monitor Monitor) (Con
 		return c, err
 	}
 	c = c.suitedToInspection(survey, native, monitor)
+	usual, err := nn.Preset(c.Preset)
+	if err != nil {
+		return c, err
+	}
 	c.Denoiser = Choose(c.Denoiser.or(usual.Architecture.Denoiser))
 	if c.TrainNoise == Yes && c.Augmentation.Corrupt == 0 {
 		c.Augmentation = c.Augmentation.WithNoise()
@@ -91,7 +92,7 @@ func (c Config) suitedTo(root string, weights *nn.Weights, monitor Monitor) (Con
 	}
 
 	// Without noise too, so that turning it off changes nothing else.
-	contrast, err := survey.LowContrast(usual.Width)
+	contrast := survey.LowContrast(usual.Width)
 	if contrast.Range < c.CoarseFrom {
 		c.Augmentation.Coarse = 0
 	}
@@ -103,7 +104,7 @@ func (c Config) suitedTo(root string, weights *nn.Weights, monitor Monitor) (Con
 		c.Size = smallSize(usual.Width, max(native.Width, native.Height), contrast, monitor)
 	}
 	c.Size = cmp.Or(c.Size, Size{usual.Width, usual.Height})
-	return c, err
+	return c, nil
 }
 
 // smallSize suits the usual side of [Small] to very small and to very faint images.

@@ -75,6 +75,7 @@ func LoadSettings(path, preset, weights string) (Settings, error) {
 		return Settings{}, err
 	}
 	config, err := Preset(cmp.Or(preset, file.Preset, Small))
+	config.AnyPreset = cmp.Or(preset, file.Preset) == ""
 	if weights = cmp.Or(weights, file.Init); weights != "" {
 		config, err = FineTuning(weights, cmp.Or(preset, file.Preset))
 	}

@@ -30,12 +30,13 @@ const (
 var errPaused = fmt.Errorf("paused: %w", context.Canceled)
 
 type commands struct {
-	Demo     demoCommand     `cmd:"" help:"Generate the Morse set, train on it, and evaluate clean and under noise."`
-	Generate generateCommand `cmd:"" help:"Generate a data set."`
-	Train    trainCommand    `cmd:"" help:"Train a model on a folder of images."`
-	Resume   resumeCommand   `cmd:"" help:"Go on with a run from its last checkpoint."`
-	Eval     evalCommand     `cmd:"" help:"Score a model on a data set, clean and under noise."`
-	Predict  predictCommand  `cmd:"" help:"Classify images."`
+	Demo      demoCommand      `cmd:"" help:"Generate the Morse set, train on it, and evaluate clean and under noise."`
+	Generate  generateCommand  `cmd:"" help:"Generate a data set."`
+	Train     trainCommand     `cmd:"" help:"Train a model on a folder of images."`
+	Resume    resumeCommand    `cmd:"" help:"Go on with a run from its last checkpoint."`
+	Eval      evalCommand      `cmd:"" help:"Score a model on a data set, clean and under noise."`
+	Predict   predictCommand   `cmd:"" help:"Classify images."`
+	Threshold thresholdCommand `cmd:"" help:"Choose a new threshold for a model, for a wanted recall."`
 	inspectCommands
 	Export exportCommand `cmd:"" help:"Write a model as ONNX."`
 	compareCommands

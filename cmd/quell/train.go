@@ -15,12 +15,12 @@ import (
 // The flags that can override a preset or a file are pointers, nil if not given.
 
 type modelFlags struct {
-	Preset    string           `placeholder:"NAME" help:"The model and its recipe: small (the default), paper, alexnet, vgg16, resnet18, resnet50 or mobilenetv2."`
+	Preset    string           `placeholder:"NAME" help:"The model and its recipe: small (the default), paper, marks, alexnet, vgg16, resnet18, resnet50 or mobilenetv2."`
 	Denoiser  *bool            `negatable:"" help:"Put the denoiser before the classifier, or leave it out (small and paper have it)."`
 	Size      *train.Size      `placeholder:"N|WxH" help:"Input size in pixels (small: 96, less for tiny images and more for faint ones; others: 224)."`
 	Width     *int             `placeholder:"N" help:"Channels in the denoiser's first level (paper: 64; others: 8)."`
 	Norm      *string          `placeholder:"none|batch" help:"Normalisation in the denoiser (paper: none; others: batch)."`
-	Batch     *int             `placeholder:"N" help:"Images in a step (small and paper: 8; others: 16)."`
+	Batch     *int             `placeholder:"N" help:"Images in a step (small, paper and marks: 8; others: 16)."`
 	Seed      *uint64          `placeholder:"N" help:"Seed of every random choice (default: 0)."`
 	Device    *string          `placeholder:"auto|cpu|cuda[:N]" help:"Where to run (default: auto, a GPU if there is one)."`
 	Precision *train.Precision `placeholder:"auto|fp32|bf16" help:"Type of activations (default: auto, which trains in bf16 where that is faster)."`
@@ -86,8 +86,8 @@ type trainCommand struct {
 	Init       string   `placeholder:"WEIGHTS" help:"Start from a run, a model file, or a safetensors file with torchvision's names."`
 	Freeze     []string `placeholder:"PART" help:"Keep these parts as loaded: backbone, denoiser, or the start of layers' names, such as layer1."`
 	TrainNoise *bool    `negatable:"" help:"Add noise to the training inputs, or do not (default: do, except for paper, pairs and inspection)."`
-	Inspection *bool    `negatable:"" help:"Look for small, faint marks on large images (default: if nearly all images are of one class)."`
-	HoldOut    *float64 `placeholder:"SHARE" help:"Share of the images to validate on, if DATA sets none aside (default: 0.1)."`
+	Inspection *bool    `negatable:"" help:"Look for small, faint marks on large images (default: if the images look alike and nearly all are of one class)."`
+	HoldOut    *float64 `placeholder:"SHARE" help:"Share of the images to validate on, if DATA sets none aside (default: 0.1; inspection: 0.25)."`
 	Group      *string  `placeholder:"COLUMN|REGEXP" help:"Hold out whole groups, named by a column of a CSV file, or by a match in the path below the class folder."`
 	Recall     *float64 `placeholder:"SHARE" help:"Choose the model's threshold on validation, so as to find this share of one class."`
 	Positive   *string  `placeholder:"CLASS" help:"The class that --recall is for (default: the rarest)."`
