@@ -1,0 +1,115 @@
+package bpmf
+
+import (
+	"math"
+
+	"github.com/quell/quell/kernels"
+	"github.com/quell/quell/solvers/locate/geom"
+	"github.com/quell/quell/solvers/locate/model"
+)
+
+// Replicas is how many simulated errors a node carries: one for each bit of [Link.Noise].
+const Replicas = 32
+
+// Errors is a node's simulated errors, by axis. Each source of noise adds plus or
+// minus its sigma to each replica, which gives the right covariance with one bit.
+type Errors [3][Replicas]float32
+
+// Bits returns the noise of the range with a serial number.
+func Bits(serial uint64) uint32 {
+	return kernels.Philox([2]uint32{0, 1}, [4]uint32{uint32(serial), uint32(serial >> 32)})[0]
+}
+
+// Sign returns the noise, +1 or -1, that bits give a replica.
+func Sign(bits uint32, replica int) float64 { return float64(int(bits>>replica&1)*2 - 1) }
+
+// At returns one replica.
+func (e *Errors) At(replica int) geom.Vec {
+	return geom.Vec{X: float64(e[0][replica]), Y: float64(e[1][replica]), Z: float64(e[2][replica])}
+}
+
+// Set replaces one replica.
+func (e *Errors) Set(replica int, v geom.Vec) {
+	e[0][replica], e[1][replica], e[2][replica] = float32(v.X), float32(v.Y), float32(v.Z)
+}
+
+// Draw adds an error of covariance cov, independent of those with another id or serial.
+func (e *Errors) Draw(cov geom.Sym, id, serial uint32) {
+	bits := kernels.Philox([2]uint32{0, 2}, [4]uint32{id, serial})
+	for k, column := range cov.Root() {
+		e.add(column, bits[k])
+	}
+}
+
+func (e *Errors) add(v geom.Vec, bits uint32) {
+	for axis, size := range v.Array() {
+		if size == 0 {
+			continue
+		}
+		row, signed := &e[axis], [2]float32{-float32(size), float32(size)}
+		for k := range row {
+			row[k] += signed[bits>>k&1]
+		}
+	}
+}
+
+// cov returns the replicas' covariance, enlarged by Hotelling's T² quantile over
+// χ²'s, so that its 95% ellipse allows for being drawn from so few.
+func (e *Errors) cov(dim int) (cov geom.Sym) {
+	for k := range Replicas {
+		cov = cov.Add(e.At(k).Outer(1))
+	}
+	enlarged := [...]float64{2: 1.139, 3: 1.197}
+	return cov.Scale(enlarged[dim] / Replicas)
+}
+
+// Propagate updates the simulated errors from those that the neighbours last
+// broadcast, once the means have settled. It reports whether they have settled too.
+func (n *Node) Propagate(m *model.Model, round int, links []Link, means []geom.Vec, heard []*Errors) (settled bool) {
+	if n.Exact() || len(links) == 0 {
+		return true
+	}
+	cov := n.Belief.Cov
+	if round == 0 {
+		for k := range Replicas {
+			n.forced.Set(k, cov.Mul(n.precision.Mul(n.Errors.At(k))))
+		}
+	}
+	var sum Errors
+	for _, l := range links {
+		u, distance := n.Belief.Mean.Sub(means[l.Peer]).Unit()
+		w := m.Weight((l.Distance-distance)/m.Noise) / (m.Noise * m.Noise)
+		gain := cov.Mul(u)
+		if round == 0 {
+			n.forced.add(gain.Scale(math.Sqrt(w/m.Efficiency)), l.Noise)
+		}
+		sum.project(n.dim, gain.Scale(w), u, heard[l.Peer])
+	}
+	var change, size float32
+	relax := float32(relaxation(round))
+	for axis := range n.dim {
+		for k, old := range &n.Errors[axis] {
+			step := n.forced[axis][k] + sum[axis][k] - old
+			n.Errors[axis][k] = old + relax*step
+			change, size = change+step*step, size+old*old
+		}
+	}
+	const tolerance = 0.03
+	return change <= tolerance*tolerance*size
+}
+
+// project adds gain uᵀ from to each replica.
+func (e *Errors) project(dim int, gain, u geom.Vec, from *Errors) {
+	gx, gy, gz, ux, uy, uz := float32(gain.X), float32(gain.Y), float32(gain.Z), float32(u.X), float32(u.Y), float32(u.Z)
+	if dim == 2 {
+		for k := range Replicas {
+			along := ux*from[0][k] + uy*from[1][k]
+			e[0][k], e[1][k] = e[0][k]+gx*along, e[1][k]+gy*along
+		}
+		return
+	}
+	for k := range Replicas {
+		along := ux*from[0][k] + uy*from[1][k] + uz*from[2][k]
+		e[0][k], e[1][k], e[2][k] = e[0][k]+gx*along, e[1][k]+gy*along, e[2][k]+gz*along
+	}
+}
