@@ -9,6 +9,7 @@ adds to OUTDIR/summary.md, and keeps its whole output in OUTDIR/PART.log.
   default   every op against the reference; training, resuming and accuracy;
             a quick comparison with PyTorch
   profile   the time of each layer, and the tuning table (OUTDIR/tuning.json)
+  ranks     NCCL on one card; with mpirun and several cards, training across them
   eager     beside eager PyTorch, in every precision, preset and batch size
   compiled-PRESET-PRECISION
             beside torch.compile, at batch 8 and 64; PRESET is paper or small,
@@ -16,6 +17,7 @@ adds to OUTDIR/summary.md, and keeps its whole output in OUTDIR/PART.log.
 
 QUELL_DEVICE picks the card (default cuda), and QUELL_PYTHON a Python with
 PyTorch (default python3). Set QUELL_CACHE_DIR to keep tuning between parts.
+NCCL is QUELL_NCCL if that is set, else that Python's, else the system's.
 END
 	exit 2
 }
@@ -25,7 +27,7 @@ set -uo pipefail
 
 (($# == 1 || $# == 2)) || usage
 out=$1 part=${2:-default}
-[[ $part =~ ^(default|profile|eager|compiled-(paper|small)-(bf16|tf32|fp32)(-b8|-b64)?)$ ]] || usage
+[[ $part =~ ^(default|profile|ranks|eager|compiled-(paper|small)-(bf16|tf32|fp32)(-b8|-b64)?)$ ]] || usage
 
 readonly part_seconds=460 skipped=77 out_of_time=124
 here=$(cd "$(dirname "$0")" && pwd)
@@ -112,12 +114,44 @@ compare() {
 	limited "$python" "$here/compare.py" --quell "$here/quell" --device "$device" "$@"
 }
 
+try_nccl() {
+	quell ranks --device "$device" | tee "$work/trial" || return
+	grep -q 'through NCCL' "$work/trial" || return $skipped
+}
+
+# on_cards COUNT ARGUMENTS... runs quell on that many of this machine's cards, a rank on each.
+on_cards() {
+	OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 limited mpirun -np "$1" "$here/quell" "${@:2}"
+}
+
+train_across_cards() {
+	local cards
+	cards=$(quell devices --json | grep -c '"cuda:')
+	if ((cards < 2)) || ! command -v mpirun >/dev/null; then
+		echo "It needs mpirun and two cards."
+		return $skipped
+	fi
+	on_cards "$cards" ranks --device cuda && quell generate morse "$work/morse" >&2 || return
+	local training=(train "$work/morse" --device cuda --seed 1 --batch $((8 * cards)) --epochs 8)
+	on_cards "$cards" "${training[@]}" --out "$work/whole" || return
+	on_cards "$cards" "${training[@]}" --out "$work/paused" --max-steps 37 >&2 && on_cards "$cards" resume "$work/paused" >&2 || return
+	cmp "$work/whole/model.safetensors" "$work/paused/model.safetensors" && echo "The resumed run's model is identical." || return
+	for count in 1 "$cards"; do
+		on_cards "$count" bench --device cuda --preset paper --batch $((8 * count)) --steps 50 || return
+	done
+}
+
 save_tuning() { cat "$QUELL_CACHE_DIR"/tuning/*.json >"$out/tuning.json" && echo "See tuning.json."; }
 
 printf '\n## %s, %s\n' "$part" "$(date -u +%FT%TZ)" >>"$summary"
 step "Devices" 30 quell devices
+if [[ -z ${QUELL_NCCL:-} && $part =~ ^(default|ranks)$ ]]; then
+	wheel=$("$python" -c 'import nvidia.nccl as n; print(list(n.__path__)[0])' 2>/dev/null) &&
+		[[ -e $wheel/lib/libnccl.so.2 ]] && export QUELL_NCCL=$wheel/lib/libnccl.so.2
+fi
 case $part in
 default)
+	step "NCCL on one card" 30 try_nccl
 	step "Every op against the reference" 220 check_ops
 	step "Generate the Morse set" 30 quell generate morse "$work/morse"
 	for precision in fp32 bf16; do
@@ -135,6 +169,10 @@ profile)
 		done
 	done
 	step "Tuning table" 10 save_tuning
+	;;
+ranks)
+	step "NCCL on one card" 60 try_nccl
+	step "Training across the cards" 380 train_across_cards
 	;;
 eager) step "Beside eager PyTorch" $part_seconds compare 'eager-*' ;;
 compiled-*) step "Beside torch.compile" $part_seconds compare --rounds 1 "$part*" ;;

@@ -10,8 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"slices"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -45,6 +43,7 @@ type commands struct {
 	networkCommands
 	Bench   benchCommand   `cmd:"" help:"Time a training or inference step."`
 	Devices devicesCommand `cmd:"" help:"List the processors, and say why one cannot be used."`
+	Ranks   ranksCommand   `cmd:"" help:"Under mpirun or srun, list the ranks, and check and time a sum over them."`
 	Check   checkCommand   `cmd:"" help:"Compare each operation of a device with the float64 reference."`
 
 	JSON    bool             `help:"Print the result as one JSON value."`
@@ -113,22 +112,4 @@ func run(args []string) int {
 		out.Note("quell: " + err.Error())
 		return exitFailure
 	}
-}
-
-// sharedCommands divide their work among ranks.
-var sharedCommands = []string{"train", "resume", "eval", "report", "compare", "bench"}
-
-// runAmong runs a command that is not shared on the leader alone, so that it
-// writes its output once.
-func runAmong(world *collective.World, command *kong.Context, out *output) error {
-	name, _, _ := strings.Cut(command.Command(), " ")
-	if world.Size() == 1 || slices.Contains(sharedCommands, name) {
-		out.world = world
-		return command.Run(out)
-	}
-	if err := world.Same("command (unless "+collective.LibraryEnv+"=off)", fmt.Sprint(command.Args)); err != nil || !world.Leads() {
-		return err
-	}
-	out.Note(fmt.Sprintf("%s does not share its work, so only the first of the %d ranks runs it", name, world.Size()))
-	return command.Run(out)
 }

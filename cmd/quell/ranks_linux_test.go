@@ -221,9 +221,12 @@ func TestRanksFailTogether(t *testing.T) {
 	}
 }
 
-func TestOtherCommandsRunOnce(t *testing.T) {
+func TestOtherCommandsSpeakOnce(t *testing.T) {
 	j, out := job{Launcher: mpitest.OpenMPI, ranks: 2}, filepath.Join(t.TempDir(), "morse")
 	if stdout, said := j.quell(t, 0, "generate", "morse", out, "--train=1", "--test=1", "--size=32"); strings.Count(stdout, "wrote") != 1 {
+		t.Error(stdout, said)
+	}
+	if stdout, said := j.quell(t, 0, "ranks", "--device=cpu"); strings.Count(stdout, "is right") != 1 {
 		t.Error(stdout, said)
 	}
 	j.env = []string{"QUELL_MPI=off"}
@@ -260,6 +263,14 @@ func TestRanksOnGPUs(t *testing.T) {
 			expectSameRun(t, run, alone)
 		})
 	}
+	t.Run("the trial", func(t *testing.T) {
+		for ranks, want := range map[int]string{1: "cuda:0", 2: "cuda:1"} {
+			j := job{Launcher: mpitest.OpenMPI, ranks: ranks, env: append(driver, "QUELL_NCCL="+nccl)}
+			if stdout, _ := j.quell(t, 0, "ranks"); !strings.Contains(stdout, want) || !strings.Contains(stdout, "through NCCL 2.13.0 is right") {
+				t.Error(stdout)
+			}
+		}
+	})
 	t.Run("a network that fails", func(t *testing.T) {
 		j := job{Launcher: mpitest.OpenMPI, ranks: 2, env: append(driver, "QUELL_NCCL="+nccl, "QUELL_STANDIN_NETWORK=down")}
 		if _, said := j.quell(t, exitFailure, training(t.TempDir(), "--batch=5", "--precision=fp32", "--device=cuda")...); !strings.Contains(said, "NCCL: remote error") {

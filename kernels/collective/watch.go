@@ -45,7 +45,11 @@ func startWatch(ctx context.Context, library *mpi.Library, comm mpi.Comm, timeou
 
 // Watch has probe called a few times a second from another goroutine, in place
 // of any earlier one. An error from it ends the job.
-func (w *World) Watch(probe func() error) { w.watch.probe.Store(&probe) }
+func (w *World) Watch(probe func() error) {
+	if w.Size() > 1 {
+		w.watch.probe.Store(&probe)
+	}
+}
 
 func (w *watch) run(ctx context.Context) {
 	const period, cancelled, staying = 200 * time.Millisecond, 1, 2

@@ -55,13 +55,13 @@ type peer struct {
 
 // Connection says how the devices of several ranks reach one another.
 type Connection struct {
-	Library  string   // that carries their sums
-	Warnings []string // of what slows them, or makes their bits differ
+	Library  string   `json:"library"`            // that carries their sums
+	Warnings []string `json:"warnings,omitempty"` // of what slows them, or makes their bits differ
 }
 
 // Connect prepares the ranks' devices for [kernels.AllReduce]: through NCCL if
 // each has a GPU of its own and that library, and through MPI otherwise. It is
-// collective, and world has several ranks.
+// collective.
 func Connect(world *collective.World, device kernels.Device) (Connection, error) {
 	c, own := Connection{Library: world.Library()}, peer{Info: device.Info()}
 	gpu, isGPU := device.(*cuda.Device)
