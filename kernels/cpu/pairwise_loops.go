@@ -72,15 +72,26 @@ func (l *Loops) Finish(row []float32, f *kernels.PairFunc) {
 
 // Combine adds Σ weights[i]·rows[i] to sum, in float64.
 func (l *Loops) Combine(sum []float64, rows [][]float32, weights []float64) {
+	combineRows(l, l.set.Pairwise.Combine32, sum, rows, 0, weights)
+}
+
+// Combine64 adds Σ weights[i]·rows[i][from:] to sum.
+func (l *Loops) Combine64(sum []float64, rows [][]float64, from int, weights []float64) {
+	combineRows(l, l.set.Pairwise.Combine64, sum, rows, from, weights)
+}
+
+func combineRows[T any](l *Loops, kernel func(*micro.Combination), sum []float64, rows [][]T, from int, weights []float64) {
+	if len(rows) == 0 {
+		return
+	}
 	l.pointers = l.pointers[:0]
 	for _, row := range rows {
-		l.pointers = append(l.pointers, whole(row, len(sum)))
+		l.pointers = append(l.pointers, whole(row[from:], len(sum)))
 	}
-	l.combination = micro.Combination{
-		Sum: (*float64)(whole(sum, len(sum))), Weights: &weights[:len(rows)][0], Rows: &l.pointers[0],
-		Count: len(rows), Cols: kernels.RoundUp(len(sum), micro.CombinedColumns),
-	}
-	l.set.Pairwise.Combine32(&l.combination)
+	c := &l.combination
+	c.Sum, c.Weights, c.Rows = (*float64)(whole(sum, len(sum))), &weights[:len(rows)][0], &l.pointers[0]
+	c.Count, c.Cols = len(rows), kernels.RoundUp(len(sum), micro.CombinedColumns)
+	kernel(c)
 }
 
 // Slopes is a dual problem as the loops see it. The objective's slope is

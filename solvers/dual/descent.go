@@ -30,10 +30,11 @@ func (l *level) descend(tolerance float64) {
 	target := float32(max(0.99*tolerance, 1e-5*l.gap))
 	steps := min(sweeps*max(len(l.vars), leastShrunk), l.options.MaxSteps-l.steps)
 	if l.balanced {
-		l.steps += l.stepPairs(target, steps)
+		steps = l.stepPairs(target, steps)
 	} else {
-		l.steps += l.stepSingles(target, steps)
+		steps = l.stepSingles(target, steps)
 	}
+	l.steps, l.effort = l.steps+steps, l.effort+float64(steps)*float64(len(l.vars)+stepOverhead)
 	for i := range l.vars {
 		l.note(i, l.vars[i].value-l.start[i])
 	}

@@ -9,7 +9,8 @@
 // A problem is solved through smaller ones. A large one hands a working set of
 // its worst variables to the host, and has the device update its gradient. Any
 // problem whose variables have mostly settled goes on with the rest. The
-// smallest are solved by SMO with second-order selection, in vector code.
+// smallest are solved by SMO with second-order selection, in vector code,
+// helped by Newton steps on the free variables where it is slow.
 //
 // Kernel values are float32. Coefficients and the gradient by which convergence
 // is judged are float64, so a large C causes no drift. No result depends on the

@@ -31,8 +31,8 @@ const (
 	workingSet = 1024
 	// A working set, and the unsettled part of a level, are solved until the
 	// violation has fallen to these shares. The rest of the level then has a say.
-	workingShare   = 0.25
-	unsettledShare = 0.1
+	workingShare   = 0.2
+	unsettledShare = 0.05
 	// A level shrinks to its unsettled variables if they are at most this share
 	// of it, and it has more than leastShrunk.
 	shrinkAt    = 0.5
@@ -50,7 +50,7 @@ func (l *level) open(k *Kernel, onHost bool) {
 
 func (l *level) close() {
 	if l.host.kernel = nil; l.remote != nil {
-		l.remote.Close()
+		l.remote.close()
 		l.remote = nil
 	}
 }
@@ -80,9 +80,10 @@ func (l *level) add(product []float64) {
 	}
 }
 
-// survey finds the violation, and reports whether the outputs are finite.
-func (l *level) survey() bool {
-	least, most, total := math.Inf(1), math.Inf(-1), 0.0
+// survey finds the violation. It returns the outputs' mean size, which is not
+// finite if any of them is not, or the kernel's diagonal.
+func (l *level) survey() (scale float64) {
+	least, most := math.Inf(1), math.Inf(-1)
 	for i := range l.vars {
 		v := &l.vars[i]
 		if slope := v.output + v.up; slope < least {
@@ -91,14 +92,14 @@ func (l *level) survey() bool {
 		if slope := v.output + v.down; slope > most {
 			most = slope
 		}
-		total += v.output + float64(v.diagonal)
+		scale += math.Abs(v.output) + 0*float64(v.diagonal)
 	}
 	l.least, l.most, l.gap = least, most, max(most-least, 0)
 	if !l.balanced {
 		l.gap = max(most, -least, 0)
 		l.least, l.most = -l.gap, l.gap
 	}
-	return finite(total)
+	return scale / float64(len(l.vars))
 }
 
 // commonSlope is the slope that the free variables of a balanced problem share at the optimum.
@@ -123,7 +124,8 @@ func (l *level) commonSlope() float64 {
 // minimize works until the violation is at most tolerance.
 func (l *level) minimize(ctx context.Context, tolerance float64) (Stop, error) {
 	for {
-		if !l.survey() {
+		scale := l.survey()
+		if !finite(scale) {
 			return NotFinite, nil
 		}
 		if l.depth == 0 {
@@ -134,6 +136,8 @@ func (l *level) minimize(ctx context.Context, tolerance float64) (Stop, error) {
 			return Cancelled, nil
 		case l.gap <= tolerance:
 			return Converged, nil
+		case l.gap <= roundoff*scale:
+			return Stalled, nil
 		case l.steps >= l.options.MaxSteps:
 			return StepLimit, nil
 		}
@@ -151,13 +155,15 @@ func (l *level) minimize(ctx context.Context, tolerance float64) (Stop, error) {
 
 // round moves some variables.
 func (l *level) round(ctx context.Context, tolerance float64) error {
+	if l.remote == nil && l.newtonIsDue() {
+		if l.newtonStep(); len(l.moved) > 0 {
+			return nil
+		}
+	}
 	l.findUnsettled()
 	k, shrinks := l.host.kernel, len(l.vars) > leastShrunk && float64(len(l.set)) <= shrinkAt*float64(len(l.vars))
 	switch {
-	case shrinks && (l.remote == nil || !l.remote.holdsAll()):
-		if l.remote != nil && !k.OnHost(len(l.set)) {
-			defer l.remote.forget()
-		}
+	case shrinks && (l.remote == nil || !l.remote.cacheSuffices()):
 		return l.delegate(ctx, k, l.remote == nil || k.OnHost(len(l.set)), max(tolerance, unsettledShare*l.gap))
 	case l.remote == nil:
 		l.descend(tolerance)

@@ -45,7 +45,7 @@ type Stop string
 const (
 	Converged Stop = "converged"
 	StepLimit Stop = "step limit"
-	Stalled   Stop = "stalled"    // no step changes a variable
+	Stalled   Stop = "stalled"    // the violation is down to rounding errors
 	NotFinite Stop = "not finite" // the kernel or the gradient overflowed, or holds NaN
 	Cancelled Stop = "cancelled"  // by the context
 )
@@ -88,10 +88,12 @@ type Solver struct {
 	store   deviceStore
 	order   []uint64
 	origins []origin
+	newton  newton
 
 	// Of the solve in progress.
 	balanced bool
 	steps    int
+	effort   float64 // steps times variables since the last Newton step
 	progress Progress
 	first    float64 // violation
 }
@@ -133,7 +135,7 @@ func (s *Solver) Solve(ctx context.Context, p Problem) (*Solution, error) {
 }
 
 func (s *Solver) solve(ctx context.Context, p *Problem) (*Solution, error) {
-	s.balanced, s.steps, s.progress, s.first = p.Balanced, 0, Progress{}, 0
+	s.balanced, s.steps, s.effort, s.progress, s.first = p.Balanced, 0, 0, Progress{}, 0
 	root := s.level(0)
 	s.merge(p, root)
 	if p.Balanced {

@@ -76,6 +76,9 @@ func (b batch) share(ctx context.Context, device kernels.Device, options Options
 				if err := b.solve(ctx, w, problems[at-1]); err != nil {
 					return err
 				}
+				if options.Progress != nil && last.Done < 1 { // it needed no solver
+					options.Progress(dual.Progress{Done: 1})
+				}
 			}
 			return nil
 		})

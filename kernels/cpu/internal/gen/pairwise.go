@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/cpu/internal/micro"
@@ -40,36 +41,69 @@ func (t *target) pairRows(width int, startRow func(), body func(y Mem, column GP
 	})
 }
 
+// pairSums takes several rows at once where there are the registers for it, to share the loads of Z.
 func (t *target) pairSums(differences bool) {
-	offsets, point, stride := integer(t.arg("Offsets")), asm.GP64(), integer(t.arg("Z.Stride"))
-	t.pairRows(micro.PairColumns, func() {
-		asm.MOVQ(t.arg("X"), point)
-		asm.ADDQ(Mem{Base: offsets}, point)
-		asm.ADDQ(U8(8), offsets)
-	}, func(y Mem, column GP) {
-		sums := make([]Vec, micro.PairColumns/t.lanes)
-		for v := range sums {
-			sums[v] = t.zero()
+	y, offsets, done := integer(t.arg("Y.At")), integer(t.arg("Offsets")), integer(U32(0))
+	heights := []int{1}
+	if t.wide {
+		heights = []int{4, 1}
+	}
+	for _, height := range heights {
+		limit := integer(t.arg("Rows"))
+		asm.SUBQ(U8(height-1), limit)
+		t.while(done, local(limit), func() {
+			points := make([]GP, height)
+			for i := range points {
+				points[i] = integer(element(offsets, done, 8).Offset(8 * i))
+			}
+			column := integer(U32(0))
+			t.while(column, t.arg("Cols"), func() {
+				out := integer(y)
+				for sums := range slices.Chunk(t.pairBlock(points, column, differences), micro.PairColumns/t.lanes) {
+					for v, sum := range sums {
+						asm.VMOVUPS(sum, element(out, column, 4).Offset(v*t.bytes()))
+					}
+					asm.ADDQ(t.arg("Y.Stride"), out)
+				}
+				asm.ADDQ(U8(micro.PairColumns), column)
+			})
+			for range height {
+				asm.ADDQ(t.arg("Y.Stride"), y)
+			}
+			asm.ADDQ(U8(height), done)
+		})
+	}
+}
+
+// pairBlock returns the sums for the points at some offsets, row by row.
+func (t *target) pairBlock(points []GP, column GP, differences bool) []Vec {
+	across := micro.PairColumns / t.lanes
+	sums := make([]Vec, len(points)*across)
+	for i := range sums {
+		sums[i] = t.zero()
+	}
+	x, z := integer(t.arg("X")), integer(t.arg("Z.At"))
+	asm.LEAQ(element(z, column, 4), z)
+	t.repeat(integer(t.arg("Depth")), func() {
+		var features []Vec
+		for _, point := range points {
+			features = append(features, t.broadcast(element(x, point, 1)))
 		}
-		x, z := integer(point), integer(t.arg("Z.At"))
-		asm.LEAQ(element(z, column, 4), z)
-		t.repeat(integer(t.arg("Depth")), func() {
-			feature := t.broadcast(Mem{Base: x})
-			for v, sum := range sums {
-				if at := (Mem{Base: z, Disp: v * t.bytes()}); differences {
-					difference := t.sub(feature, at)
-					asm.VFMADD231PS(difference, difference, sum)
+		for v := range across {
+			others := t.copy(Mem{Base: z, Disp: v * t.bytes()})
+			for i, feature := range features {
+				if differences {
+					difference := t.sub(feature, others)
+					asm.VFMADD231PS(difference, difference, sums[i*across+v])
 				} else {
-					asm.VFMADD231PS(at, feature, sum)
+					asm.VFMADD231PS(others, feature, sums[i*across+v])
 				}
 			}
-			asm.ADDQ(U8(4), x)
-			asm.ADDQ(stride, z)
-		})
-		for v, sum := range sums {
-			asm.VMOVUPS(sum, y.Offset(v*t.bytes()))
 		}
+		asm.ADDQ(U8(4), x)
+		asm.ADDQ(t.arg("Z.Stride"), z)
 	})
+	return sums
 }
 
 // laneBits returns a mask as a bit for each lane.

@@ -6397,23 +6397,25 @@ GLOBL table39<>(SB), RODATA|NOPTR, $4
 
 // func pairDistancesAVX2(args *byte)
 // Requires: AVX, FMA3
-TEXT ·pairDistancesAVX2(SB), $0-8
+TEXT ·pairDistancesAVX2(SB), $8-8
 	MOVQ args+0(FP), AX
-	MOVQ 40(AX), CX
-	MOVQ 56(AX), BX
-	MOVQ (AX), SI
-	MOVQ 24(AX), DI
-	MOVQ 16(AX), R8
+	MOVQ (AX), CX
+	MOVQ 40(AX), DX
+	MOVQ $0x00000000, BX
+	MOVQ 16(AX), SI
+	SUBQ $0x00, SI
+	MOVQ SI, (SP)
+	CMPQ BX, (SP)
+	JGE  l1
 
-l1:
-	MOVQ 32(AX), DX
-	ADDQ (CX), DX
-	ADDQ $0x08, CX
-	MOVQ $0x00000000, R9
-	CMPQ R9, DI
-	JGE  l2
+l2:
+	MOVQ (DX)(BX*8), SI
+	MOVQ $0x00000000, DI
+	CMPQ DI, 24(AX)
+	JGE  l3
 
-l3:
+l4:
+	MOVQ   CX, R8
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6422,71 +6424,85 @@ l3:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   DX, R10
-	MOVQ   48(AX), R11
-	LEAQ   (R11)(R9*4), R11
-	MOVQ   64(AX), R12
+	MOVQ   32(AX), R9
+	MOVQ   48(AX), R10
+	LEAQ   (R10)(DI*4), R10
+	MOVQ   64(AX), R11
 
-l4:
-	VBROADCASTSS (R10), Y8
-	VSUBPS       (R11), Y8, Y9
+l5:
+	VBROADCASTSS (R9)(SI*1), Y8
+	VMOVUPS      (R10), Y9
+	VSUBPS       Y9, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y0
-	VSUBPS       32(R11), Y8, Y9
+	VMOVUPS      32(R10), Y9
+	VSUBPS       Y9, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y1
-	VSUBPS       64(R11), Y8, Y9
+	VMOVUPS      64(R10), Y9
+	VSUBPS       Y9, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y2
-	VSUBPS       96(R11), Y8, Y9
+	VMOVUPS      96(R10), Y9
+	VSUBPS       Y9, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y3
-	VSUBPS       128(R11), Y8, Y9
+	VMOVUPS      128(R10), Y9
+	VSUBPS       Y9, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y4
-	VSUBPS       160(R11), Y8, Y9
+	VMOVUPS      160(R10), Y9
+	VSUBPS       Y9, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y5
-	VSUBPS       192(R11), Y8, Y9
+	VMOVUPS      192(R10), Y9
+	VSUBPS       Y9, Y8, Y9
 	VFMADD231PS  Y9, Y9, Y6
-	VSUBPS       224(R11), Y8, Y8
+	VMOVUPS      224(R10), Y9
+	VSUBPS       Y9, Y8, Y8
 	VFMADD231PS  Y8, Y8, Y7
-	ADDQ         $0x04, R10
-	ADDQ         BX, R11
-	DECQ         R12
-	JNZ          l4
-	VMOVUPS      Y0, (SI)(R9*4)
-	VMOVUPS      Y1, 32(SI)(R9*4)
-	VMOVUPS      Y2, 64(SI)(R9*4)
-	VMOVUPS      Y3, 96(SI)(R9*4)
-	VMOVUPS      Y4, 128(SI)(R9*4)
-	VMOVUPS      Y5, 160(SI)(R9*4)
-	VMOVUPS      Y6, 192(SI)(R9*4)
-	VMOVUPS      Y7, 224(SI)(R9*4)
-	ADDQ         $0x40, R9
-	CMPQ         R9, DI
-	JL           l3
+	ADDQ         $0x04, R9
+	ADDQ         56(AX), R10
+	DECQ         R11
+	JNZ          l5
+	VMOVUPS      Y0, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y2, 64(R8)(DI*4)
+	VMOVUPS      Y3, 96(R8)(DI*4)
+	VMOVUPS      Y4, 128(R8)(DI*4)
+	VMOVUPS      Y5, 160(R8)(DI*4)
+	VMOVUPS      Y6, 192(R8)(DI*4)
+	VMOVUPS      Y7, 224(R8)(DI*4)
+	ADDQ         8(AX), R8
+	ADDQ         $0x40, DI
+	CMPQ         DI, 24(AX)
+	JL           l4
 
-l2:
-	ADDQ 8(AX), SI
-	DECQ R8
-	JNZ  l1
+l3:
+	ADDQ 8(AX), CX
+	ADDQ $0x01, BX
+	CMPQ BX, (SP)
+	JL   l2
+
+l1:
 	VZEROUPPER
 	RET
 
 // func pairDotsAVX2(args *byte)
 // Requires: AVX, FMA3
-TEXT ·pairDotsAVX2(SB), $0-8
+TEXT ·pairDotsAVX2(SB), $8-8
 	MOVQ args+0(FP), AX
-	MOVQ 40(AX), CX
-	MOVQ 56(AX), BX
-	MOVQ (AX), SI
-	MOVQ 24(AX), DI
-	MOVQ 16(AX), R8
+	MOVQ (AX), CX
+	MOVQ 40(AX), DX
+	MOVQ $0x00000000, BX
+	MOVQ 16(AX), SI
+	SUBQ $0x00, SI
+	MOVQ SI, (SP)
+	CMPQ BX, (SP)
+	JGE  l1
 
-l1:
-	MOVQ 32(AX), DX
-	ADDQ (CX), DX
-	ADDQ $0x08, CX
-	MOVQ $0x00000000, R9
-	CMPQ R9, DI
-	JGE  l2
+l2:
+	MOVQ (DX)(BX*8), SI
+	MOVQ $0x00000000, DI
+	CMPQ DI, 24(AX)
+	JGE  l3
 
-l3:
+l4:
+	MOVQ   CX, R8
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6495,41 +6511,53 @@ l3:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   DX, R10
-	MOVQ   48(AX), R11
-	LEAQ   (R11)(R9*4), R11
-	MOVQ   64(AX), R12
+	MOVQ   32(AX), R9
+	MOVQ   48(AX), R10
+	LEAQ   (R10)(DI*4), R10
+	MOVQ   64(AX), R11
 
-l4:
-	VBROADCASTSS (R10), Y8
-	VFMADD231PS  (R11), Y8, Y0
-	VFMADD231PS  32(R11), Y8, Y1
-	VFMADD231PS  64(R11), Y8, Y2
-	VFMADD231PS  96(R11), Y8, Y3
-	VFMADD231PS  128(R11), Y8, Y4
-	VFMADD231PS  160(R11), Y8, Y5
-	VFMADD231PS  192(R11), Y8, Y6
-	VFMADD231PS  224(R11), Y8, Y7
-	ADDQ         $0x04, R10
-	ADDQ         BX, R11
-	DECQ         R12
-	JNZ          l4
-	VMOVUPS      Y0, (SI)(R9*4)
-	VMOVUPS      Y1, 32(SI)(R9*4)
-	VMOVUPS      Y2, 64(SI)(R9*4)
-	VMOVUPS      Y3, 96(SI)(R9*4)
-	VMOVUPS      Y4, 128(SI)(R9*4)
-	VMOVUPS      Y5, 160(SI)(R9*4)
-	VMOVUPS      Y6, 192(SI)(R9*4)
-	VMOVUPS      Y7, 224(SI)(R9*4)
-	ADDQ         $0x40, R9
-	CMPQ         R9, DI
-	JL           l3
+l5:
+	VBROADCASTSS (R9)(SI*1), Y8
+	VMOVUPS      (R10), Y9
+	VFMADD231PS  Y9, Y8, Y0
+	VMOVUPS      32(R10), Y9
+	VFMADD231PS  Y9, Y8, Y1
+	VMOVUPS      64(R10), Y9
+	VFMADD231PS  Y9, Y8, Y2
+	VMOVUPS      96(R10), Y9
+	VFMADD231PS  Y9, Y8, Y3
+	VMOVUPS      128(R10), Y9
+	VFMADD231PS  Y9, Y8, Y4
+	VMOVUPS      160(R10), Y9
+	VFMADD231PS  Y9, Y8, Y5
+	VMOVUPS      192(R10), Y9
+	VFMADD231PS  Y9, Y8, Y6
+	VMOVUPS      224(R10), Y9
+	VFMADD231PS  Y9, Y8, Y7
+	ADDQ         $0x04, R9
+	ADDQ         56(AX), R10
+	DECQ         R11
+	JNZ          l5
+	VMOVUPS      Y0, (R8)(DI*4)
+	VMOVUPS      Y1, 32(R8)(DI*4)
+	VMOVUPS      Y2, 64(R8)(DI*4)
+	VMOVUPS      Y3, 96(R8)(DI*4)
+	VMOVUPS      Y4, 128(R8)(DI*4)
+	VMOVUPS      Y5, 160(R8)(DI*4)
+	VMOVUPS      Y6, 192(R8)(DI*4)
+	VMOVUPS      Y7, 224(R8)(DI*4)
+	ADDQ         8(AX), R8
+	ADDQ         $0x40, DI
+	CMPQ         DI, 24(AX)
+	JL           l4
 
-l2:
-	ADDQ 8(AX), SI
-	DECQ R8
-	JNZ  l1
+l3:
+	ADDQ 8(AX), CX
+	ADDQ $0x01, BX
+	CMPQ BX, (SP)
+	JL   l2
+
+l1:
 	VZEROUPPER
 	RET
 
