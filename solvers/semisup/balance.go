@@ -114,21 +114,15 @@ func (f *fitter) supervisedShares(ctx context.Context, perClass int) ([]float64,
 		}
 		scores = append(scores, g)
 	}
-	votes := tally(scores, labelled, len(f.counts))
-	for class, count := range votes {
-		votes[class] = max(count, 0.04*float64(n-labelled)/float64(len(votes))) // no class vanishes
-	}
-	return shares(votes), nil
-}
-
-// tally counts the points, from first on, that the tasks' scores give to each class.
-func tally[T float32 | float64](scores [][]T, first, classes int) []float64 {
-	votes, row := make([]float64, classes), make([]float64, len(scores))
-	for i := first; i < len(scores[0]); i++ {
+	votes, row := make([]float64, len(f.counts)), make([]float64, len(scores))
+	for i := labelled; i < n; i++ {
 		for t := range row {
 			row[t] = float64(scores[t][i])
 		}
 		votes[winner(row)]++
 	}
-	return votes
+	for class, count := range votes {
+		votes[class] = max(count, 0.04*float64(n-labelled)/float64(len(votes))) // no class vanishes
+	}
+	return shares(votes), nil
 }

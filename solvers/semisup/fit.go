@@ -67,7 +67,21 @@ func Fit(ctx context.Context, device kernels.Device, x *mat.Dense, labels []int,
 		return nil, s, err
 	}
 	f.bank.export(m, tasks)
-	f.summarise(&s, classes, chosen, tasks)
+	assigned := make([]int, len(classes))
+	if s.UnlabelledUsed > 0 {
+		predicted, err := m.predict(ctx, device, x, rows[s.Labelled:])
+		if err != nil {
+			return nil, s, err
+		}
+		for _, class := range predicted {
+			assigned[class]++
+		}
+	}
+	for class, name := range classes {
+		s.Classes = append(s.Classes, ClassSummary{name, int(f.counts[class]), chosen.shares[class], assigned[class]})
+	}
+	s.Balance = chosen.source
+	f.summarise(&s, tasks)
 	return m, s, nil
 }
 
@@ -202,9 +216,9 @@ func (f *fitter) advance(steps int) {
 	}
 }
 
-// summarise completes s, whose row counts are set.
-func (f *fitter) summarise(s *Summary, classes []string, chosen guess, tasks []*task) {
-	s.Balance, s.Objective = chosen.source, objective(tasks)
+// summarise completes s, whose rows and classes are set.
+func (f *fitter) summarise(s *Summary, tasks []*task) {
+	s.Objective = objective(tasks)
 	for index, k := range f.bank.kernels {
 		entry := k.KernelSummary
 		for _, t := range tasks {
@@ -214,13 +228,6 @@ func (f *fitter) summarise(s *Summary, classes []string, chosen guess, tasks []*
 			s.ManifoldWeight += entry.Weight
 		}
 		s.Kernels = append(s.Kernels, entry)
-	}
-	var scores [][]float64
-	for _, t := range tasks {
-		scores = append(scores, t.scores)
-	}
-	for class, votes := range tally(scores, s.Labelled, len(classes)) {
-		s.Classes = append(s.Classes, ClassSummary{classes[class], int(f.counts[class]), chosen.shares[class], int(votes)})
 	}
 
 	s.Notes = []string{}

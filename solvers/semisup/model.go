@@ -77,20 +77,36 @@ func (m *Model) Validate() error {
 // Decide returns each class's score for each row of x: [rows, classes]. The
 // highest wins, and a score of 1 or more lies outside the margin.
 func (m *Model) Decide(ctx context.Context, device kernels.Device, x *mat.Dense) (*mat.Dense, error) {
-	rows, columns := x.Dims()
-	if columns != len(m.Centre) {
-		return nil, fmt.Errorf("the rows have %d columns, and the model was fitted on %d", columns, len(m.Centre))
-	}
-	if err := checkFinite(x); err != nil {
+	if err := m.check(x); err != nil {
 		return nil, err
 	}
+	return m.decide(ctx, device, x, sequence(0, x.RawMatrix().Rows))
+}
+
+// Predict returns the class of each row of x.
+func (m *Model) Predict(ctx context.Context, device kernels.Device, x *mat.Dense) ([]int, error) {
+	if err := m.check(x); err != nil {
+		return nil, err
+	}
+	return m.predict(ctx, device, x, sequence(0, x.RawMatrix().Rows))
+}
+
+func (m *Model) check(x *mat.Dense) error {
+	if _, columns := x.Dims(); columns != len(m.Centre) {
+		return fmt.Errorf("the rows have %d columns, and the model was fitted on %d", columns, len(m.Centre))
+	}
+	return checkFinite(x)
+}
+
+// decide is Decide for the given rows of x.
+func (m *Model) decide(ctx context.Context, device kernels.Device, x *mat.Dense, rows []int) (*mat.Dense, error) {
+	columns, tasks := len(m.Centre), len(m.Bias)
 	points := &gram.Matrix{Rows: len(m.Points) / columns, Cols: columns, Data: m.Points}
-	tasks := len(m.Bias)
-	scores := mat.NewDense(rows, m.Classes, nil)
+	scores := mat.NewDense(len(rows), m.Classes, nil)
 	block := max(1024, 1<<23/columns) // rows that are scaled at a time
-	for from := 0; from < rows; from += block {
-		to := min(from+block, rows)
-		z := m.scaled(x, sequence(from, to))
+	for from := 0; from < len(rows); from += block {
+		to := min(from+block, len(rows))
+		z := m.scaled(x, rows[from:to])
 		sums := scores.Slice(from, to, m.Classes-tasks, m.Classes).(*mat.Dense)
 		for g, gamma := range m.Gammas {
 			weights := &gram.Matrix{Rows: points.Rows, Cols: tasks, Data: m.Coefficients[g*points.Rows*tasks:][:points.Rows*tasks]}
@@ -111,13 +127,13 @@ func (m *Model) Decide(ctx context.Context, device kernels.Device, x *mat.Dense)
 	return scores, nil
 }
 
-// Predict returns the class of each row of x.
-func (m *Model) Predict(ctx context.Context, device kernels.Device, x *mat.Dense) ([]int, error) {
-	scores, err := m.Decide(ctx, device, x)
+// predict is Predict for the given rows of x.
+func (m *Model) predict(ctx context.Context, device kernels.Device, x *mat.Dense, rows []int) ([]int, error) {
+	scores, err := m.decide(ctx, device, x, rows)
 	if err != nil {
 		return nil, err
 	}
-	classes := make([]int, scores.RawMatrix().Rows)
+	classes := make([]int, len(rows))
 	for i := range classes {
 		classes[i] = winner(scores.RawRowView(i))
 	}
