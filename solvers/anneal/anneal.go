@@ -41,6 +41,9 @@ type Options struct {
 	Hot, Cold float64
 	// Far and Near are the first and last lengths of a move, as shares of the ranges: 0.25 and 0.04.
 	Far, Near float64
+	// Probes are tried after the start and before the first move, each brought
+	// within the ranges. They let a short search begin in the best of several basins.
+	Probes [][]float64
 	// Progress is called after each trial.
 	Progress func(Trial)
 }
@@ -70,6 +73,10 @@ func Minimize(ctx context.Context, ranges []Range, objective Objective, o Option
 	if len(w.free) == 0 {
 		trials = 1
 	}
+	probes, err := w.opening(o.Probes)
+	if err != nil {
+		return Result{}, err
+	}
 	began, timed := time.Now(), ctx
 	if o.Budget > 0 {
 		var cancel context.CancelFunc
@@ -78,17 +85,21 @@ func Minimize(ctx context.Context, ranges []Range, objective Objective, o Option
 	}
 
 	var result Result
-	current := Trial{Point: w.start(), Energy: math.Inf(1)}
+	current := Trial{Point: probes[0], Energy: math.Inf(1)}
 	for i := range trials {
-		trial, limit, within := current, math.Inf(1), ctx
-		if i > 0 {
-			done := float64(i) / float64(trials-1)
+		trial, limit, within := Trial{}, current.Energy, timed
+		if i == 0 {
+			within = ctx
+		}
+		if i < len(probes) {
+			trial.Point = probes[i]
+		} else {
+			done := float64(i+1-len(probes)) / float64(trials-len(probes))
 			if o.Budget > 0 {
 				done = min(1, max(done, time.Since(began).Seconds()/o.Budget.Seconds()))
 			}
 			trial.Point = w.propose(current.Point, between(cmp.Or(o.Far, 0.25), cmp.Or(o.Near, 0.04), done))
-			limit = current.Energy + between(cmp.Or(o.Hot, 0.02), cmp.Or(o.Cold, 0.001), done)*w.random.ExpFloat64()
-			within = timed
+			limit += between(cmp.Or(o.Hot, 0.02), cmp.Or(o.Cold, 0.001), done) * w.random.ExpFloat64()
 		}
 		if err = within.Err(); err == nil {
 			trial.Energy, err = objective(within, trial.Point, limit)
@@ -100,7 +111,7 @@ func Minimize(ctx context.Context, ranges []Range, objective Objective, o Option
 		}
 
 		trial.Accepted = trial.Energy <= limit && !math.IsInf(trial.Energy, 1)
-		w.learn(i > 0 && trial.Energy < current.Energy, trial.Accepted)
+		w.learn(i >= len(probes) && trial.Energy < current.Energy, trial.Accepted)
 		if trial.Accepted {
 			current = trial
 			if !result.Best.Accepted || trial.Energy < result.Best.Energy {
@@ -149,12 +160,25 @@ func newWalk(ranges []Range, seed uint64) (*walk, error) {
 	return w, nil
 }
 
-func (w *walk) start() []float64 {
-	point := make([]float64, len(w.ranges))
+// opening returns the start, and then the probes that differ within the ranges.
+func (w *walk) opening(probes [][]float64) ([][]float64, error) {
+	points := [][]float64{make([]float64, len(w.ranges))}
 	for i, r := range w.ranges {
-		point[i] = r.Start
+		points[0][i] = r.Start
 	}
-	return point
+	for _, probe := range probes {
+		if len(probe) != len(w.ranges) {
+			return nil, fmt.Errorf("the probe %v does not fit %d ranges", probe, len(w.ranges))
+		}
+		point := make([]float64, len(probe))
+		for i, r := range w.ranges {
+			point[i] = min(r.Max, max(r.Min, probe[i]))
+		}
+		if !slices.ContainsFunc(points, func(other []float64) bool { return slices.Equal(other, point) }) {
+			points = append(points, point)
+		}
+	}
+	return points, nil
 }
 
 func (w *walk) propose(from []float64, length float64) []float64 {

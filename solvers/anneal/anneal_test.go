@@ -108,3 +108,10 @@ func ExampleMinimize() {
 	fmt.Printf("%.0f\n", result.Best.Energy)
 	// Output: 60
 }
+
+func TestProbesOpenTheSearch(t *testing.T) {
+	result, _ := Minimize(t.Context(), square, valley, Options{Trials: 3, Probes: [][]float64{{1, 1, 5}, {1e9, 1, 0}, {100, 0.01, 0}}})
+	if !slices.Equal(result.Trials[1].Point, []float64{1e3, 1, 0}) || result.Trials[1].Accepted || !slices.Equal(result.Best.Point, []float64{100, 0.01, 0}) {
+		t.Errorf("%+v", result)
+	}
+}

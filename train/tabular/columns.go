@@ -1,0 +1,240 @@
+package tabular
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/quell/quell/data/table"
+)
+
+// MaxCategories is the most classes of a target, and values of a categorical input.
+const MaxCategories = 1000
+
+// Input is a column that a model reads.
+type Input struct {
+	Name       string   `json:"name"`
+	Categories []string `json:"categories,omitempty"` // if it is categorical
+}
+
+func (in Input) width() int { return max(1, len(in.Categories)) }
+
+// width returns the number of features that inputs make.
+func width(inputs []Input) (features int) {
+	for _, in := range inputs {
+		features += in.width()
+	}
+	return features
+}
+
+// idName matches the names of columns that number or name the rows.
+var idName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?i:(.*[ _.-])?(id|no\.?|nr\.?)|index|idx|row|#|unnamed:? [01])$|[a-z](ID|Id)$`)
+})
+
+// chooseInputs returns the columns to learn from, given those that have another use.
+func chooseInputs(t *table.Table, taken []int, o Options) ([]Input, error) {
+	columns, err := t.Columns(o.Inputs...)
+	if err != nil {
+		return nil, fmt.Errorf("--inputs: %w", err)
+	}
+	ignored, err := t.Columns(o.Ignore...)
+	if err != nil {
+		return nil, fmt.Errorf("--ignore: %w", err)
+	}
+	categorical, err := t.Columns(o.Categorical...)
+	if err != nil {
+		return nil, fmt.Errorf("--categorical: %w", err)
+	}
+	named := len(columns) > 0
+	if named {
+		for _, column := range columns {
+			if slices.Contains(taken[:len(o.Targets)], column) {
+				return nil, fmt.Errorf("%q is a target, so it cannot be among --inputs", t.Names[column])
+			}
+		}
+	} else if columns, err = t.Columns(t.Names...); err != nil { // two of one name
+		return nil, err
+	} else {
+		ignored = append(ignored, taken...)
+	}
+	columns = slices.Compact(slices.Sorted(slices.Values(columns)))
+
+	var inputs []Input
+	var ids []string
+	numeric, carried := t.Numeric(), firstCarried(t)
+	for _, column := range columns {
+		if slices.Contains(ignored, column) || column == len(t.Names) {
+			continue
+		}
+		in := Input{Name: t.Names[column]}
+		switch {
+		case slices.Contains(categorical, column):
+			if in.Categories, err = categories(t, column); err != nil {
+				return nil, err
+			}
+		case !named && (column >= carried || isID(t, column, numeric[column])):
+			ids = append(ids, in.Name)
+			continue
+		case !numeric[column]:
+			if _, err := t.Floats(column); err != nil {
+				return nil, fmt.Errorf("%w; or give --ignore %q to leave the column out, or --categorical %[2]q if it holds categories", err, in.Name)
+			}
+		}
+		inputs = append(inputs, in)
+	}
+	if len(ids) > 0 {
+		o.Monitor.Note(fmt.Sprintf("left out, as ids of the rows: %s (--inputs or --categorical takes one in)", table.List(ids)))
+	}
+	return inputs, nil
+}
+
+// firstCarried returns where the statistics end in a table from quell features.
+// What follows them, such as a window's time, says where a row came from.
+func firstCarried(t *table.Table) int {
+	for column := len(t.Names) - 1; column > 0; column-- {
+		if channel, ok := strings.CutSuffix(t.Names[column], "trimmed_mean"); ok && t.Names[column-1] == channel+"entropy" {
+			if column+1 < len(t.Names) && t.Names[column+1] == "source" {
+				return column + 1
+			}
+			break
+		}
+	}
+	return len(t.Names)
+}
+
+// isID reports whether a column only tells rows apart: it holds words that
+// never repeat, or is named like an id and holds whole numbers or words.
+func isID(t *table.Table, column int, numeric bool) bool {
+	named := idName().MatchString(t.Names[column])
+	if numeric && !named {
+		return false
+	}
+	distinct := map[string]bool{}
+	for _, text := range t.Texts(column) {
+		measured := text == "" || !unicode.IsLetter([]rune(text)[0]) // such as "23 cm"
+		if numeric && strings.ContainsAny(strings.TrimSuffix(text, ".0"), ".,") || !named && measured {
+			return false
+		}
+		distinct[text] = true
+	}
+	// Half, since a table may hold each row twice. "Floor no." may be a quantity; an id is none.
+	return len(distinct) == t.Rows() || named && (2*len(distinct) >= t.Rows() || strings.HasSuffix(strings.ToLower(t.Names[column]), "id"))
+}
+
+// label returns the name under which a cell is a class or a category, or "" if
+// it has none. Programs write one whole number as 1, +1 and 1.0.
+func label(text string) string {
+	if text = strings.TrimSpace(text); text != "-" && table.Missing(text) {
+		return ""
+	}
+	whole := strings.TrimPrefix(text, "+")
+	if at := strings.IndexAny(whole, ".,"); at > 0 && strings.Trim(whole[at+1:], "0") == "" && whole[at:] != ",000" {
+		whole = whole[:at]
+	}
+	if digits := strings.TrimPrefix(whole, "-"); digits != "" && strings.Trim(digits, "0123456789") == "" {
+		return whole
+	}
+	return text
+}
+
+// categories returns the labels in a column, whole numbers in their order.
+func categories(t *table.Table, column int) ([]string, error) {
+	seen := map[string]bool{}
+	for row, text := range t.Texts(column) {
+		if name := label(text); name != "" && !seen[name] {
+			if seen[strings.Clone(name)] = true; len(seen) > MaxCategories {
+				return nil, t.Errorf(row, column, "%q is past the limit of %d different values: a quantity is no class; to predict one, use quell fit svr", name, MaxCategories)
+			}
+		}
+	}
+	if len(seen) == 0 {
+		return nil, fmt.Errorf("%s: column %q is empty: fill it, or choose another", t.Path, t.Names[column])
+	}
+	return slices.SortedFunc(maps.Keys(seen), compareLabels), nil
+}
+
+// unlabelled is the code of a cell without a label.
+const unlabelled = -1
+
+// encode returns each cell's index in names. For a label that is not among them,
+// and for none, it asks other.
+func encode(t *table.Table, column int, names []string, other func(row int, name string) (int, error)) ([]int, error) {
+	index := make(map[string]int, len(names))
+	for code, name := range names {
+		index[name] = code
+	}
+	codes := make([]int, t.Rows())
+	for row, text := range t.Texts(column) {
+		name := label(text)
+		code, known := index[name]
+		if !known {
+			var err error
+			if code, err = other(row, name); err != nil {
+				return nil, err
+			}
+		}
+		codes[row] = code
+	}
+	return codes, nil
+}
+
+// features reads inputs from a table: [rows, width(inputs)].
+func features(t *table.Table, inputs []Input) (*mat.Dense, error) {
+	if t.Rows() == 0 {
+		return nil, fmt.Errorf("%s has no rows under its header", t.Path)
+	}
+	columns := make([]int, len(inputs))
+	var plain []int
+	for i, in := range inputs {
+		var err error
+		if columns[i], err = t.Column(in.Name); err != nil {
+			return nil, fmt.Errorf("the model needs the input %q, but %w", in.Name, err)
+		}
+		if in.Categories == nil {
+			plain = append(plain, columns[i])
+		}
+	}
+	values, err := t.Matrix(plain)
+	if err != nil {
+		return nil, err
+	}
+	if len(plain) == len(inputs) {
+		return mat.NewDense(t.Rows(), len(plain), values), nil
+	}
+	if t.Rows()*width(inputs) > table.MaxCells {
+		return nil, fmt.Errorf("%s: with a column for each category it is past the limit of %d numbers: use fewer categorical columns", t.Path, table.MaxCells)
+	}
+
+	x := mat.NewDense(t.Rows(), width(inputs), nil)
+	from, to := 0, 0
+	for i, in := range inputs {
+		if in.Categories == nil {
+			for row := range t.Rows() {
+				x.Set(row, to, values[row*len(plain)+from])
+			}
+			from, to = from+1, to+1
+			continue
+		}
+		codes, err := encode(t, columns[i], in.Categories, func(row int, name string) (int, error) {
+			if name == "" {
+				return 0, t.Errorf(row, columns[i], "the value is missing: fill the cell, or remove the row")
+			}
+			return 0, t.Errorf(row, columns[i], "%q is none of the categories that the model knows: %s", name, table.List(in.Categories))
+		})
+		if err != nil {
+			return nil, err
+		}
+		for row, code := range codes {
+			x.Set(row, to+code, 1)
+		}
+		to += in.width()
+	}
+	return x, nil
+}
