@@ -1,3 +1,3 @@
-// Package report presents results: as tables for people, as JSON for programs,
-// and, through a [Console], as work goes on.
+// Package report presents results: as text and HTML pages for people, as JSON and
+// CSV for programs, and, through a [Console], as work goes on.
 package report

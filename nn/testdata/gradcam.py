@@ -8,7 +8,6 @@ DIR holds jobs.json, and receives the weights of job i as i.safetensors.
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
 import torch
 from classifiers import logits_of, unsettle
@@ -18,12 +17,13 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 
-def watch_features(classifier: Any) -> list[Tensor]:
+def watch_features(classifier: nn.Module) -> list[Tensor]:
     """Returns a list that ends, after a forward pass, with the last feature map before any pooling."""
     seen: list[Tensor] = []
-    features = classifier.layer4 if hasattr(classifier, "layer4") else classifier.features
-    if isinstance(features[-1], nn.MaxPool2d):
-        features[-1].register_forward_pre_hook(lambda _layer, inputs: seen.append(inputs[0]))
+    features = classifier.get_submodule("layer4" if hasattr(classifier, "layer4") else "features")
+    *_, last = features
+    if isinstance(last, nn.MaxPool2d):
+        last.register_forward_pre_hook(lambda _layer, inputs: seen.append(inputs[0]))
     else:
         features.register_forward_hook(lambda _layer, _inputs, output: seen.append(output))
     return seen
