@@ -21,6 +21,9 @@ type launcher struct {
 	rank, size int
 	libraries  []string // the likeliest first
 	remedy     string   // for a library that does not hear from it
+	// doubtful is set for an srun with no sign of a plug-in for MPI. Few libraries
+	// start without one, and Open MPI then ends the process before Quell can say why.
+	doubtful bool
 }
 
 // detect returns the innermost launcher: mpirun may itself run under srun. Its
@@ -45,7 +48,7 @@ func detect(getenv func(string) string) launcher {
 		{"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", launcher{name: "mpirun_rsh", libraries: mpichFirst, remedy: ownLibrary}},
 		{"PMI_RANK", "PMI_SIZE", pmi},
 		// SLURM_NTASKS would not do: a batch script has it too, and is one process.
-		{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", launcher{name: "srun", libraries: openMPIFirst, remedy: slurmPlugin}},
+		{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", launcher{name: "srun", libraries: openMPIFirst, remedy: slurmPlugin, doubtful: getenv("PMIX_RANK") == ""}},
 	} {
 		l := kind.launcher
 		var errRank, errSize error

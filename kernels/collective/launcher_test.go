@@ -19,6 +19,7 @@ func TestDetect(t *testing.T) {
 		{step + "SLURM_PTY_PORT=4000", "", 0, 1, ""},
 		{step + "QUELL_MPI=off", "", 0, 1, ""},
 		{"PMI_RANK=0 PMI_SIZE=many", "", 0, 1, ""},
+		{step, "srun", 5, 8, "libmpi.so.40"},
 		{step + "PMIX_RANK=5", "srun", 5, 8, "libmpi.so.40"},
 		{step + "PMI_RANK=5 PMI_SIZE=8", "srun", 5, 8, "libmpi.so.12"},
 		{"OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=3", "mpirun", 1, 3, "libmpi.so.40"},
@@ -31,7 +32,8 @@ func TestDetect(t *testing.T) {
 			variables[name] = value
 		}
 		l := detect(func(name string) string { return variables[name] })
-		if l.name != test.name || l.rank != test.rank || l.size != test.size || append(l.libraries, "")[0] != test.library {
+		if l.name != test.name || l.rank != test.rank || l.size != test.size || append(l.libraries, "")[0] != test.library ||
+			l.doubtful != (test.environment == step) {
 			t.Errorf("%q gave %+v", test.environment, l)
 		}
 	}

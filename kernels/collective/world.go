@@ -2,6 +2,7 @@ package collective
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -44,6 +45,9 @@ func Join(ctx context.Context) (context.Context, *World, error) {
 	library, err := l.load()
 	if err != nil {
 		return ctx, nil, err
+	}
+	if l.doubtful && l.rank == 0 {
+		fmt.Fprintf(os.Stderr, "quell: srun has neither --mpi=pmix nor --mpi=pmi2; if %s fails to start, %s\n", library.Version, l.remedy)
 	}
 	all, err := library.Start()
 	if err == nil {

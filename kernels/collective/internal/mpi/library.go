@@ -102,7 +102,7 @@ func version(describe uintptr) string {
 	var length int32
 	native.Call(describe, uintptr(unsafe.Pointer(&text)), uintptr(unsafe.Pointer(&length)))
 	phrase := text[:max(bytes.IndexAny(text[:], ",\n\x00"), 0)]
-	return strings.Join(strings.Fields(string(phrase)), " ")
+	return strings.Join(strings.Fields(strings.Replace(string(phrase), "Version:", "", 1)), " ")
 }
 
 // Start initialises MPI, once in a process, and returns the communicator of all
