@@ -80,6 +80,9 @@ func (p reviewPage) noise() {
 	shares := page.Axis{Percent: true, Max: 1}
 	accuracy := p.sweepPlot("Accuracy against noise level", shares, func(s train.SweepPoint) (float64, [2]float64) { return s.Accuracy, s.Intervals.Accuracy })
 	accuracy.Note = fmt.Sprintf("%d images at each level, with 95%% intervals.", p.r.Sweep[0].Samples)
+	if p.r.Sweep[0].Samples < p.r.Results[0].Samples {
+		accuracy.Note += " They are drawn evenly from the classes, whatever their sizes."
+	}
 	f1 := p.sweepPlot("Macro F1 against noise level", shares, func(s train.SweepPoint) (float64, [2]float64) { return s.F1, s.Intervals.F1 })
 	f1.Note = "The level is the standard deviation, the amplitude, or the share of pixels."
 	p.Plots(accuracy, f1)

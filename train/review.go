@@ -35,7 +35,8 @@ type ReviewOptions struct {
 	// Noises are scored on every image, after the clean pass.
 	Noises []data.Noise
 	// SweepImages is the most images behind each point of [Review.Sweep]. Zero
-	// takes from 200 to 1,000, fewer as they are larger; -1 leaves the sweep out.
+	// takes from 60 to 1,000, fewer as they are larger; -1 leaves the sweep out.
+	// A larger set gives each class an equal share, so that a rare one is not lost.
 	SweepImages int
 }
 
@@ -126,9 +127,12 @@ func RunFolder(modelPath string) (dir string, ok bool) {
 func (s *scorer) review(ctx context.Context, r *Review, model *nn.Model, o ReviewOptions) (err error) {
 	if o.SweepImages == 0 {
 		const pixels = 10_000_000 // at each level
-		o.SweepImages = min(max(pixels/(s.spec.Width*s.spec.Height), 200), 1000)
+		o.SweepImages = min(max(pixels/(s.spec.Width*s.spec.Height), 60), 1000)
 	}
-	sample, levels := spread(s.set.Len(), max(o.SweepImages, 0)), []data.Noise{{}}
+	sample, levels := spread(s.set.Len(), s.set.Len()), []data.Noise{{}}
+	if len(sample) > o.SweepImages {
+		sample = s.overClasses(max(o.SweepImages, 0))
+	}
 	for kind, list := range sweepLevels {
 		for _, level := range list {
 			levels = append(levels, data.Noise{Kind: kernels.Noise(kind), Level: level})

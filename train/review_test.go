@@ -43,6 +43,14 @@ func TestReviewOfARun(t *testing.T) {
 		t.Error("a model with no denoiser and no feature map got figures of them")
 	}
 
+	rare := t.TempDir()
+	must(t, writeStripes(rare, 2, 1))
+	must(t, os.Rename(filepath.Join(f.root, "down"), filepath.Join(rare, "down", "more")))
+	must(t, os.RemoveAll(filepath.Join(f.dir, "checkpoints"))) // which lists them as trained on
+	if r := value(train.ReviewModel(t.Context(), f.dir, rare, train.ReviewOptions{SweepImages: 6})); r.Sweep[1].Samples != 1+3 {
+		t.Errorf("the sweep has %d images of a class of 1 and a class of 21", r.Sweep[1].Samples)
+	}
+
 	f = newFixture(t)
 	f.config.HoldOut = 0
 	f.start(0)
