@@ -87,6 +87,7 @@ type trainCommand struct {
 	Freeze     []string `placeholder:"PART" help:"Keep these parts as loaded: backbone, denoiser, or the start of layers' names, such as layer1."`
 	TrainNoise *bool    `negatable:"" help:"Add noise to the training inputs, or do not (default: do, except for paper, pairs and inspection)."`
 	Inspection *bool    `negatable:"" help:"Look for small, faint marks on large images (default: if the images look alike and nearly all are of one class)."`
+	Flip       bool     `help:"Also train on mirrored images, both ways; only if that leaves their classes as they are."`
 	HoldOut    *float64 `placeholder:"SHARE" help:"Share of the images to validate on, if DATA sets none aside (default: 0.1; inspection: 0.25)."`
 	Group      *string  `placeholder:"COLUMN|REGEXP" help:"Hold out whole groups, named by a column of a CSV file, or by a match in the path below the class folder."`
 	Recall     *float64 `placeholder:"SHARE" help:"Choose the model's threshold on validation, so as to find this share of one class."`
@@ -123,6 +124,9 @@ func (c *trainCommand) Run(ctx context.Context, out *output) error {
 	override(&s.Positive, c.Positive)
 	choose(&s.TrainNoise, c.TrainNoise)
 	choose(&s.Inspection, c.Inspection)
+	if c.Flip {
+		s.Augmentation.FlipHorizontal, s.Augmentation.FlipVertical = true, true
+	}
 	s.Freeze = cmp.Or(strings.Join(c.Freeze, ","), s.Freeze)
 	start := train.Start
 	if c.Resume {
