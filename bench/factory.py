@@ -10,6 +10,7 @@ and no coil is in both train/ and test/. OUT/defects.csv says where each defect 
 import argparse
 import csv
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from PIL import Image
 WIDTH, HEIGHT = 1600, 400
 IMAGES_PER_COIL = 51
 
-Array = NDArray[np.float32]
+Array: TypeAlias = NDArray[np.float32]
 
 
 def field(rng: np.random.Generator, along: float, across: float) -> Array:
@@ -57,7 +58,8 @@ def add_defect(rng: np.random.Generator, image: Array) -> tuple[str, int, int]:
         stamp(image, x, y, side, side * rng.uniform(0.7, 1), rng.uniform(0, np.pi), -depth)
         stamp(image, x, y + 0.6 * side, side, 0.3 * side, 0, 0.4 * depth)  # the lit rim
     elif kind == "scratch":
-        stamp(image, x, y, rng.uniform(30, 100), rng.uniform(2, 3.5), rng.uniform(0, np.pi), depth * rng.choice([-1, 1]))
+        length, width = rng.uniform(30, 100), rng.uniform(2, 3.5)
+        stamp(image, x, y, length, width, rng.uniform(0, np.pi), depth * rng.choice([-1, 1]))
     else:
         stamp(image, x, y, rng.uniform(14, 36), rng.uniform(4, 8), rng.normal(0, 0.15), -depth)
     return kind, round(x), round(y)
@@ -71,8 +73,10 @@ class Coil:
         self.level = rng.uniform(105, 165)
         self.strengths = np.array([5, 3.5, 4, 2.5]) * rng.uniform(0.7, 1.3, 4)
         x, y = np.linspace(-1, 1, WIDTH)[None, :], np.linspace(-1, 1, HEIGHT)[:, None]
-        light = 1 - rng.uniform(0.05, 0.3) * (x - rng.normal(0, 0.2)) ** 2 - rng.uniform(0, 0.15) * y**2 + rng.normal(0, 0.04) * y
-        self.light = np.asarray(light * (1 + rng.normal(0, 0.008, (HEIGHT, 1))), dtype=np.float32)  # and each sensor's gain
+        light = 1 - rng.uniform(0.05, 0.3) * (x - rng.normal(0, 0.2)) ** 2 - rng.uniform(0, 0.15) * y**2
+        light += rng.normal(0, 0.04) * y
+        gains = 1 + rng.normal(0, 0.008, (HEIGHT, 1))  # of the camera's sensors
+        self.light = np.asarray(light * gains, dtype=np.float32)
 
     def surface(self, rng: np.random.Generator) -> Array:
         """Return a good surface, with the harmless stains and dust of one."""
@@ -81,7 +85,8 @@ class Coil:
             image += np.float32(strength) * crop(rng, source)
         for _ in range(rng.poisson(0.7)):
             length, width = rng.uniform(40, 110), rng.uniform(25, 60)
-            stamp(image, rng.uniform(0, WIDTH), rng.uniform(0, HEIGHT), length, width, rng.normal(0, 0.4), -rng.uniform(6, 18))
+            x, y = rng.uniform(0, WIDTH), rng.uniform(0, HEIGHT)
+            stamp(image, x, y, length, width, rng.normal(0, 0.4), -rng.uniform(6, 18))
         for _ in range(rng.poisson(3)):
             side = rng.uniform(1.5, 3)
             stamp(image, rng.uniform(0, WIDTH), rng.uniform(0, HEIGHT), side, side, 0, rng.uniform(-40, 40))

@@ -38,7 +38,7 @@ func cleanLevels(t *testing.T, s *Set) (firsts []uint8) {
 func TestPairs(t *testing.T) {
 	for _, files := range []tree{
 		greys("noisy/a/x.png", "noisy/b/y.jpg", "clean/b/y.png", "clean/a/x.png"),
-		greys("Noisy/train/a/x.png", "Noisy/train/b/x.png", "Clean/train/b/x.png", "Clean/train/a/x.png", "Noisy/test/a/x.png"),
+		greys("Noisy/train/a/x.png", "Noisy/train/b/x.png", "Clean/train/b/x.png", "Clean/train/a/x.png", "Noisy/test/a/x.png", "run/notes.txt"),
 		greys("train/noisy/a/x.png", "train/noisy/b/x.png", "train/clean/b/x.png", "train/clean/a/x.png"),
 		{"l.csv": []byte("noisy,class,clean\n1.png,b,2.png\n0.png,a,3.png\n"), "0.png": grey(0), "1.png": grey(1), "2.png": grey(2), "3.png": grey(3)},
 	} {
@@ -49,7 +49,9 @@ func TestPairs(t *testing.T) {
 		set := open(t, root, HoldOut{}, small).Train
 		expect(t, "pairs", fmt.Sprint(set.Classes, levels(t, set), cleanLevels(t, set)), "[a b] [0 1] [3 2]")
 	}
-	set := open(t, greys("noisy/x.png", "clean/x.png").create(t), HoldOut{}, small).Train
+	o, warned := warnings()
+	set := open(t, greys("noisy/x.png", "clean/x.png").create(t), HoldOut{}, o).Train
+	expectError(t, warned(), "taken as classes")
 	expect(t, "classes of those names", fmt.Sprint(set.Classes, set.Paired()), "[clean noisy] false")
 }
 

@@ -71,6 +71,7 @@ func OpenTraining(ctx context.Context, root string, h HoldOut, o Options) (*Trai
 	if err != nil {
 		return nil, err
 	}
+	o.warn(unpaired(train.place, classes))
 	if err := train.assignGroups(h.Group); err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ func OpenTraining(ctx context.Context, root string, h HoldOut, o Options) (*Trai
 	t.Manifest = &Manifest{Version: ManifestVersion, Train: t.Train.entries(), Val: t.Val.entries()}
 	o.warn(t.Val.copies(t.Manifest.Train, "validation", "training"))
 	o.warn(t.Manifest.contradictions())
-	if t.HeldOut && h.Share > 0 && train.items[0].group != "" {
+	if t.HeldOut && h.Share > 0 && (train.items[0].group != "" || train.clean != nil) {
 		o.warn(t.unvalidated())
 	}
 	return t, nil
@@ -118,7 +119,7 @@ func (t *Training) unvalidated() string {
 	if len(names) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("no group could be spared to validate %s: add images from more groups, or use smaller groups", few(names, ", "))
+	return fmt.Sprintf("no group could be spared to validate %s: add images from more groups, use smaller groups, or give a validation split", few(names, ", "))
 }
 
 // OpenTest opens the part of the data set at root that is best for scoring a

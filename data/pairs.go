@@ -8,19 +8,31 @@ import (
 	"strings"
 )
 
-// pairFolders returns dir's folders noisy and clean, in any letter case, if it
-// has just those and they hold folders. Two classes of those names hold images.
+// pairFolders returns dir's folders noisy and clean, in any letter case, unless
+// they may be classes: those hold images directly, or have others beside them.
 func pairFolders(dir string) (noisy, clean string, paired bool) {
 	folders, _, _ := children(dir) // whoever lists dir reports the fault
-	named := func(name string) int {
-		return slices.IndexFunc(folders, func(folder string) bool { return strings.EqualFold(folder, name) })
-	}
-	if len(folders) != 2 || named("noisy") < 0 || named("clean") < 0 {
+	n, c := folded(folders, "noisy"), folded(folders, "clean")
+	if n < 0 || c < 0 {
 		return "", "", false
 	}
-	noisy, clean = folders[named("noisy")], folders[named("clean")]
+	noisy, clean = folders[n], folders[c]
 	inside, _, _ := children(filepath.Join(dir, noisy))
-	return noisy, clean, len(inside) > 0
+	hasTrain := slices.ContainsFunc(inside, func(name string) bool { return partNames[strings.ToLower(name)] == TrainPart })
+	return noisy, clean, len(inside) > 0 && (len(folders) == 2 || hasTrain)
+}
+
+// unpaired returns a warning if noisy and clean are among the classes, or "".
+func unpaired(place string, classes []string) string {
+	if folded(classes, "noisy") < 0 || folded(classes, "clean") < 0 {
+		return ""
+	}
+	return place + ": noisy and clean are taken as classes; for pairs, give each of them class folders, and keep no other folder beside them"
+}
+
+// folded returns the index of a name in any letter case, or -1.
+func folded(names []string, name string) int {
+	return slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }
 
 // pairedLayout joins the layouts of two folders that mirror each other.
