@@ -27,23 +27,23 @@ type level struct {
 }
 
 const (
-	// workingSet is the most variables that a level on a device hands down at once.
+	// workingSet is the most variables that a level on a device hands to the host at once.
 	workingSet = 1024
+	// A very large level instead hands this fraction of itself to another on the device.
+	fanOut = 6
 	// A working set, and the unsettled part of a level, are solved until the
 	// violation has fallen to these shares. The rest of the level then has a say.
 	workingShare   = 0.2
 	unsettledShare = 0.05
-	// A level shrinks to its unsettled variables if they are at most this share
-	// of it, and it has more than leastShrunk.
-	shrinkAt    = 0.5
+	// A level larger than this shrinks to its unsettled variables, once they are at most half.
 	leastShrunk = 64
 	// sweeps is the steps of SMO for each variable between two updates in float64.
 	sweeps = 4
 )
 
-func (l *level) open(k *Kernel, onHost bool) {
+func (l *level) open(k *Kernel) {
 	l.moved, l.moves, l.kept = l.moved[:0], l.moves[:0], l.kept[:0]
-	if l.host.open(l, k); !onHost {
+	if l.host.open(l, k); !k.OnHost(len(l.vars)) {
 		l.remote = newDeviceMatrix(l, k)
 	}
 }
@@ -161,20 +161,26 @@ func (l *level) round(ctx context.Context, tolerance float64) error {
 		}
 	}
 	l.findUnsettled()
-	k, shrinks := l.host.kernel, len(l.vars) > leastShrunk && float64(len(l.set)) <= shrinkAt*float64(len(l.vars))
+	n, k := len(l.vars), l.host.kernel
+	// A smaller level on the device would take the cache from one that is using it well.
+	divisible := l.remote == nil || !l.remote.cacheSuffices()
 	switch {
-	case shrinks && (l.remote == nil || !l.remote.cacheSuffices()):
-		return l.delegate(ctx, k, l.remote == nil || k.OnHost(len(l.set)), max(tolerance, unsettledShare*l.gap))
+	case divisible && n > leastShrunk && 2*len(l.set) <= n:
+		return l.delegate(ctx, k, max(tolerance, unsettledShare*l.gap))
 	case l.remote == nil:
 		l.descend(tolerance)
 		return nil
+	case divisible && n/fanOut > 2*hostRows:
+		l.chooseWorst(n / fanOut)
+	default:
+		l.chooseWorst(l.remote.workingSet)
+		var err error
+		if k, err = l.remote.block(l.set); err != nil {
+			return err
+		}
 	}
-	l.chooseWorst(l.remote.workingSet)
-	k, err := l.remote.block(l.set)
-	if err != nil {
-		return err
-	}
-	return l.delegate(ctx, k, true, max(tolerance, workingShare*l.gap))
+	l.effort = 0 // a Newton step here would not help the working sets before
+	return l.delegate(ctx, k, max(tolerance, workingShare*l.gap))
 }
 
 // findUnsettled sets l.set to the variables that are part of some violation, or
@@ -199,7 +205,7 @@ func one(b bool) int {
 
 // delegate has the level below solve for l.set. Its kernel is l's, or else one
 // with a row for each of those variables.
-func (l *level) delegate(ctx context.Context, k *Kernel, onHost bool, tolerance float64) error {
+func (l *level) delegate(ctx context.Context, k *Kernel, tolerance float64) error {
 	part := l.level(l.depth + 1)
 	part.vars = part.vars[:0]
 	for at, i := range l.set {
@@ -207,7 +213,7 @@ func (l *level) delegate(ctx context.Context, k *Kernel, onHost bool, tolerance 
 			part.vars[at].row = int32(at)
 		}
 	}
-	part.open(k, onHost)
+	part.open(k)
 	defer part.close()
 	_, err := part.minimize(ctx, tolerance) // l's own survey finds any reason to stop
 	for at, i := range l.set {

@@ -146,7 +146,7 @@ func (s *Solver) solve(ctx context.Context, p *Problem) (*Solution, error) {
 	if p.Kernel.fill != nil {
 		s.lazy.reset(p.Kernel.size, s.hostBytes(0), p.Kernel.fill)
 	}
-	root.open(p.Kernel, p.Kernel.OnHost(len(root.vars)))
+	root.open(p.Kernel)
 	defer root.close()
 	for i := range root.vars {
 		root.note(i, root.vars[i].value)
