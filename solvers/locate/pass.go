@@ -140,7 +140,7 @@ func (r *reviewer) review(ctx context.Context) (findings []finding, err error) {
 			if attempt < attempts && best.Sub(at).Norm() > r.model.Noise && r.site.Cost(best) < r.site.Cost(at)-0.5 {
 				r.net.Move(i, best)
 				moved = true
-			} else if misfits, miss := r.misfits(i); misfits > 2*(len(r.ends)-misfits) && len(r.ends) > r.line.Dim {
+			} else if misfits, miss := r.misfits(i); misfits > 2*(len(r.ends)-misfits) && r.outvoted(i) {
 				findings = append(findings, finding{i, status.Inconsistent, geom.Iso(r.line.Dim, miss*miss)})
 			} else if doubt.Trace() > 0 {
 				findings = append(findings, finding{i, status.Ambiguous, doubt})
@@ -154,6 +154,15 @@ func (r *reviewer) review(ctx context.Context) (findings []finding, err error) {
 		}
 		suspects = again
 	}
+}
+
+// outvoted reports whether a node has enough neighbours for the fault to be its own. An anchor's survey stands.
+func (r *reviewer) outvoted(i int32) bool {
+	peers := map[int32]bool{}
+	for _, l := range r.net.Links(i) {
+		peers[l.Peer] = true
+	}
+	return len(peers) > r.line.Dim && !r.line.Nodes[i].Anchor
 }
 
 // suspect gathers a node's ends, and reports whether it is worth a search.

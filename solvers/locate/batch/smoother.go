@@ -16,6 +16,8 @@ type Smoother struct {
 	*Solver
 	// X holds the points: the start, then whatever Minimize leaves.
 	X []geom.Vec
+	// Owners has each point's node.
+	Owners []int32
 
 	line   *network.Timeline
 	points [][]point // of each node, by step
@@ -49,6 +51,7 @@ func NewSmoother(ctx context.Context, line *network.Timeline, m *model.Model, st
 			prior = Firm(p.Dim, line.Given(int(i), t), m.Noise)
 		}
 		s.points[i], s.X, p.Priors = append(s.points[i], next), append(s.X, guess), append(p.Priors, prior)
+		s.Owners = append(s.Owners, i)
 		return next.index, geom.Vec{}
 	}
 	for i := range int32(n) {

@@ -13,10 +13,9 @@ import (
 // maxRounds bounds the rounds of one step, and so keeps the time linear in the ranges.
 const maxRounds = 100
 
-// Network runs nodes as a shared channel would. Each has a time slot that none of
-// its neighbours has, and those of one slot work at once, so the result does not
-// depend on the number of threads. A node that has settled is silent until a
-// neighbour moves.
+// Network runs nodes as a shared channel would, with neighbours taking turns. A
+// node that has settled is silent until a neighbour moves. The result does not
+// depend on the number of threads.
 type Network struct {
 	// Nodes are at [geom.Nowhere] until they are placed.
 	Nodes []Node
@@ -33,18 +32,15 @@ type Network struct {
 	errors   []*Errors
 	links    []Link
 	extents  []extent
-	slots    [][]int32
-	slot     []int32 // 1 + a node's slot
 	awake    []bool
-	due      []int32
 }
 
 type extent struct{ from, count int32 }
 
 // NewNetwork returns count nodes that are not placed yet.
 func NewNetwork(m *model.Model, dim, count int, ellipses bool) *Network {
-	w := &Network{model: m, dim: dim, ellipses: ellipses, Nodes: make([]Node, count), Means: make([]geom.Vec, count),
-		errors: make([]*Errors, count), extents: make([]extent, count), slot: make([]int32, count), awake: make([]bool, count)}
+	w := &Network{Active: make([]int32, 0, count), model: m, dim: dim, ellipses: ellipses, Nodes: make([]Node, count), Means: make([]geom.Vec, count),
+		errors: make([]*Errors, count), extents: make([]extent, count), awake: make([]bool, count)}
 	for i := range w.Nodes {
 		w.Nodes[i].Belief.Mean = geom.Nowhere()
 	}
@@ -53,10 +49,7 @@ func NewNetwork(m *model.Model, dim, count int, ellipses bool) *Network {
 
 // Place starts node i afresh.
 func (w *Network) Place(i int, start geom.Gaussian) {
-	draws := w.Nodes[i].draws
-	w.Nodes[i] = NewNode(w.dim, uint32(i), geom.Gaussian{Mean: start.Mean}, w.ellipses)
-	w.Nodes[i].draws += draws
-	w.Nodes[i].Widen(start.Cov)
+	w.Nodes[i].start(w.dim, uint32(i), start, w.ellipses)
 	w.Means[i], w.errors[i] = start.Mean, w.Nodes[i].Errors
 }
 
@@ -66,7 +59,7 @@ func (w *Network) Links(i int32) []Link { return w.links[w.extents[i].from:][:w.
 // Connect gives the placed nodes the ranges of a step, whose serial numbers count up from first.
 func (w *Network) Connect(ranges []network.Pair, first int) {
 	for _, i := range w.Active {
-		w.extents[i], w.slot[i] = extent{}, 0
+		w.extents[i] = extent{}
 	}
 	w.Active = w.Active[:0]
 	usable := func(r network.Pair) bool { return w.Means[r.A].Placed() && w.Means[r.B].Placed() }
@@ -82,7 +75,7 @@ func (w *Network) Connect(ranges []network.Pair, first int) {
 	var total int32
 	for i := range w.extents {
 		if e := &w.extents[i]; e.count > 0 {
-			w.Active = append(w.Active, int32(i))
+			w.Active, w.awake[i] = append(w.Active, int32(i)), true
 			*e, total = extent{from: total}, total+e.count
 		}
 	}
@@ -100,38 +93,27 @@ func (w *Network) Connect(ranges []network.Pair, first int) {
 		a.count++
 		b.count++
 	}
-	w.schedule()
-}
-
-// schedule gives each node the first slot that its neighbours leave free.
-func (w *Network) schedule() {
-	for s := range w.slots {
-		w.slots[s] = w.slots[s][:0]
-	}
-	taken := make([]int32, len(w.Active)+2) // by 1 + the node that last found it so
-	for _, i := range w.Active {
-		for _, l := range w.Links(i) {
-			taken[w.slot[l.Peer]] = i + 1
-		}
-		s := 1
-		for taken[s] == i+1 {
-			s++
-		}
-		if s > len(w.slots) {
-			w.slots = append(w.slots, nil)
-		}
-		w.slot[i], w.slots[s-1], w.awake[i] = int32(s), append(w.slots[s-1], i), true
-	}
 }
 
 // Converge runs [Node.Update] until every node has settled, from round first: 0
-// after [Network.Connect], and later to go on after [Network.Move].
+// after [Network.Connect], and later to go on after [Network.Move]. The nodes take
+// their turns in order.
 func (w *Network) Converge(ctx context.Context, first int) error {
-	return w.rounds(ctx, first, w.dim, 1000, func(i int32, round int) bool {
-		settled := w.Nodes[i].Update(w.model, round, w.Links(i), w.Means)
-		w.Means[i] = w.Nodes[i].Belief.Mean
-		return settled
-	})
+	for round, busy := first, true; busy && round < maxRounds && ctx.Err() == nil; round++ {
+		busy = false
+		for _, i := range w.Active {
+			if node := &w.Nodes[i]; w.awake[i] && (round == 0 || !node.Exact()) {
+				w.awake[i] = false
+				if !node.Update(w.model, round, w.Links(i), w.Means) {
+					busy = true
+					w.wake(i)
+				}
+				w.Means[i] = node.Belief.Mean
+				w.Sent += w.dim
+			}
+		}
+	}
+	return ctx.Err()
 }
 
 // Move puts a node elsewhere within a step, keeping its prior.
@@ -140,45 +122,38 @@ func (w *Network) Move(i int32, to geom.Vec) {
 	w.wake(i)
 }
 
-// Propagate runs [Node.Propagate] until every node has settled, if the nodes keep errors.
+func (w *Network) wake(i int32) {
+	awake := w.awake
+	awake[i] = true
+	for _, l := range w.Links(i) {
+		awake[l.Peer] = true
+	}
+}
+
+// Propagate runs [Node.Propagate] until every node has settled, if the nodes keep
+// errors. The nodes of a time slot work at once.
 func (w *Network) Propagate(ctx context.Context) error {
 	if !w.ellipses {
 		return nil
 	}
-	for _, i := range w.Active {
-		w.awake[i] = true
-	}
-	return w.rounds(ctx, 0, w.dim*Replicas, 200, func(i int32, round int) bool {
-		return w.Nodes[i].Propagate(w.model, round, w.Links(i), w.Means, w.errors)
-	})
-}
-
-func (w *Network) wake(i int32) {
-	w.awake[i] = true
-	for _, l := range w.Links(i) {
-		w.awake[l.Peer] = true
-	}
-}
-
-// rounds calls step for each node that is awake, slot by slot. A node then broadcasts so many numbers.
-func (w *Network) rounds(ctx context.Context, round, numbers, grain int, step func(i int32, round int) (settled bool)) error {
-	work := func(from, to int) {
-		for _, i := range w.due[from:to] {
-			w.awake[i] = !step(i, round)
-		}
-	}
-	for busy := true; busy && round < maxRounds && ctx.Err() == nil; round++ {
+	slots := w.schedule()
+	var due []int32
+	for round, busy := 0, true; busy && round < maxRounds && ctx.Err() == nil; round++ {
 		busy = false
-		for _, slot := range w.slots {
-			w.due = w.due[:0]
+		for _, slot := range slots {
+			due = due[:0]
 			for _, i := range slot {
-				if w.awake[i] && (round == 0 || !w.Nodes[i].Exact()) {
-					w.due = append(w.due, i)
+				if (w.awake[i] || round == 0) && !w.Nodes[i].Exact() {
+					due = append(due, i)
 				}
 			}
-			parallel.For(len(w.due), grain, work)
-			w.Sent += numbers * len(w.due)
-			for _, i := range w.due {
+			parallel.For(len(due), 200, func(from, to int) {
+				for _, i := range due[from:to] {
+					w.awake[i] = !w.Nodes[i].Propagate(w.model, round, w.Links(i), w.Means, w.errors)
+				}
+			})
+			w.Sent += w.dim * Replicas * len(due)
+			for _, i := range due {
 				if w.awake[i] {
 					busy = true
 					w.wake(i)
@@ -187,4 +162,23 @@ func (w *Network) rounds(ctx context.Context, round, numbers, grain int, step fu
 		}
 	}
 	return ctx.Err()
+}
+
+// schedule gives each node the first time slot that its neighbours leave free.
+func (w *Network) schedule() (slots [][]int32) {
+	slot := make([]int32, len(w.Nodes))     // counted from 1
+	taken := make([]int32, len(w.Active)+2) // by 1 + the node that last found it so
+	for _, i := range w.Active {
+		for _, l := range w.Links(i) {
+			taken[slot[l.Peer]] = i + 1
+		}
+		for slot[i] = 1; taken[slot[i]] == i+1; {
+			slot[i]++
+		}
+		if int(slot[i]) > len(slots) {
+			slots = append(slots, nil)
+		}
+		slots[slot[i]-1] = append(slots[slot[i]-1], i)
+	}
+	return slots
 }

@@ -53,13 +53,19 @@ type Node struct {
 
 // NewNode returns a node of dim dimensions whose position is known as well as
 // start says. Each node of a network needs its own id. A zero covariance is exact.
-func NewNode(dim int, id uint32, start geom.Gaussian, ellipses bool) Node {
-	n := Node{dim: dim, id: id, Belief: geom.Gaussian{Mean: start.Mean}}
+func NewNode(dim int, id uint32, start geom.Gaussian, ellipses bool) *Node {
+	n := new(Node)
+	n.start(dim, id, start, ellipses)
+	return n
+}
+
+// start keeps the count of draws, so that a node that starts again draws anew.
+func (n *Node) start(dim int, id uint32, start geom.Gaussian, ellipses bool) {
+	n.dim, n.id, n.Belief = dim, id, geom.Gaussian{Mean: start.Mean}
 	if ellipses {
 		n.Errors, n.forced = new(Errors), new(Errors)
 	}
 	n.Widen(start.Cov)
-	return n
 }
 
 // Exact reports whether the node knows its position exactly.
@@ -103,15 +109,22 @@ func (n *Node) Update(m *model.Model, round int, links []Link, means []geom.Vec)
 	}
 	precision := 1 / (noise + n.slack)
 	at := n.Belief.Mean
-	pull, information, weight, bent := gather(m, n.dim, at, math.Sqrt(precision), links, means)
-	pull = pull.Scale(precision).Add(n.precision.Mul(n.prior.Sub(at)))
-	information = information.Scale(precision).Add(n.precision)
+	var sum sums
+	if n.dim == 2 {
+		sum.gatherFlat(m, at, math.Sqrt(precision), links, means)
+	} else {
+		sum.gather(m, at, math.Sqrt(precision), links, means)
+	}
+	pull := sum.pull.Scale(precision).Add(n.precision.Mul(n.prior.Sub(at)))
+	information := &sum.information
+	information.ScaleAdd(precision, &n.precision)
 	n.Belief.Cov = information.Inverse(n.dim)
 	// The first-order update, with weight on every axis, cannot overshoot. Second order takes over from it.
-	across := max(bent, weight/float64(2+2*round*round))
-	step := information.Add(geom.Iso(n.dim, across*precision)).Inverse(n.dim).Mul(pull)
+	across := min(max(sum.bent, sum.weight/float64(4+4*round*round)), sum.weight) * precision
+	information.XX, information.YY, information.ZZ = information.XX+across, information.YY+across, information.ZZ+across
+	step := information.Inverse(n.dim).Mul(pull)
 	n.Belief.Mean = at.Add(step.Scale(relaxation(round)))
-	const tolerance = 0.03 // in sigmas of the belief
+	const tolerance = 0.06 // in sigmas of the belief
 	return n.slack == 0 && step.Dot(pull) < tolerance*tolerance
 }
 
@@ -119,32 +132,42 @@ func (n *Node) Update(m *model.Model, round int, links []Link, means []geom.Vec)
 // die in the first rounds, and those shared by whole regions need the momentum.
 func relaxation(round int) float64 { return min(2-7/float64(7+round), 1.85) }
 
-// gather sums over the links, in units of their precision: the pull on a node at
-// p, its information, the weights, and the weights times [model.Bend].
-func gather(m *model.Model, dim int, p geom.Vec, sharpness float64, links []Link, means []geom.Vec) (pull geom.Vec, information geom.Sym, weight, bent float64) {
-	// Scalars stay in registers, which matters here: this is nearly all of the method's time.
-	var x, y, z, xx, xy, yy, xz, yz float64
+// sums is what a node's links add up to, in units of their precision.
+type sums struct {
+	pull         geom.Vec
+	information  geom.Sym
+	weight, bent float64 // the weights, and those times [model.Bend]
+}
+
+func (s *sums) gather(m *model.Model, p geom.Vec, sharpness float64, links []Link, means []geom.Vec) {
 	for _, l := range links {
-		d := p.Sub(means[l.Peer])
-		square := d.X*d.X + d.Y*d.Y + d.Z*d.Z
+		u, distance := p.Sub(means[l.Peer]).Unit()
+		w := m.Weight((l.Distance - distance) * sharpness)
+		s.pull = s.pull.Add(u.Scale(w * (l.Distance - distance)))
+		s.weight, s.bent = s.weight+w, s.bent+w*model.Bend(l.Distance, distance)
+		outer := u.Outer(w)
+		s.information.ScaleAdd(1, &outer)
+	}
+}
+
+// gatherFlat is gather in two dimensions, with every sum in a register and no branch to mispredict.
+func (s *sums) gatherFlat(m *model.Model, p geom.Vec, sharpness float64, links []Link, means []geom.Vec) {
+	var x, y, xx, xy, weight, bent float64
+	for _, l := range links {
+		end := &means[l.Peer]
+		dx, dy := p.X-end.X, p.Y-end.Y
+		square := dx*dx + dy*dy
 		if square == 0 {
-			d, square = geom.Vec{X: apart}, apart*apart
+			dx, square = apart, apart*apart
 		}
 		distance, inverse := math.Sqrt(square), 1/square
 		w := m.Weight((l.Distance - distance) * sharpness)
 		stretch := w * (l.Distance*distance*inverse - 1)
-		weight, bent = weight+w, bent+(math.Abs(stretch)-stretch)/2
-		wx, wy := w*inverse*d.X, w*inverse*d.Y
-		x, y, xx, xy, yy = x+stretch*d.X, y+stretch*d.Y, xx+wx*d.X, xy+wx*d.Y, yy+wy*d.Y
-		if dim == 3 {
-			z, xz, yz = z+stretch*d.Z, xz+wx*d.Z, yz+wy*d.Z
-		}
+		weight, bent = weight+w, bent+math.Abs(stretch)-stretch
+		wx := w * inverse * dx
+		x, y, xx, xy = x+stretch*dx, y+stretch*dy, xx+wx*dx, xy+wx*dy
 	}
-	information = geom.Sym{XX: xx, XY: xy, YY: yy, XZ: xz, YZ: yz}
-	if dim == 3 {
-		information.ZZ = max(weight-xx-yy, 0)
-	}
-	return geom.Vec{X: x, Y: y, Z: z}, information, weight, min(bent, weight)
+	*s = sums{geom.Vec{X: x, Y: y}, geom.Sym{XX: xx, XY: xy, YY: weight - xx}, weight, bent / 2}
 }
 
 // apart is the distance, along X, at which coincident nodes are taken to be.

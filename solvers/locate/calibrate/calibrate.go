@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/quell/quell/solvers/locate/batch"
@@ -47,25 +48,69 @@ func Ranges(ctx context.Context, line *network.Timeline, sigma float64, track []
 			residuals[k] = s.Ranges[k].Measured - (1+s.Bias.X)*s.Ranges[k].Span(s.X).Norm() - s.Bias.Y
 		}
 		last := result.Ranging
-		result.Ranging, slack = fitNoise(residuals, sigma), 0
+		result.Ranging, slack = fitNoise(slices.Sorted(slices.Values(residuals)), sigma), 0
 		s.Model = model.New(result.Ranging)
 		if math.Abs(result.Long-last.Long) < 0.025 && math.Abs(result.Sigma/last.Sigma-1) < 0.05 {
 			break
 		}
 	}
+	result.Persistence = persistence(s, residuals)
 	if err := errors.Join(s.Minimize(ctx, s.X, 0, batch.Rough/100), s.Linearize(ctx, s.X)); err != nil {
 		return result, err
 	}
-	// Fitted positions bias the residuals by a few hundredths of a sigma, however many there are.
-	cov, floor := s.BiasCov(), 0.04*result.Sigma
-	cov = geom.Sym{XX: cov.XX + floor*floor/(line.Typical*line.Typical), XY: cov.XY, YY: cov.YY + floor*floor}
-	var bias geom.Vec
-	bias, result.Cov = choose(geom.Vec{X: s.Bias.X, Y: s.Bias.Y}, cov, prior)
+	// No number of ranges averages out what the model gets wrong, above all about long ones.
+	found, cov, floor := geom.Vec{X: s.Bias.X, Y: s.Bias.Y}, s.BiasCov(), (0.03+result.Long/3)*result.Sigma
+	cov = geom.Sym{XX: cov.XX, XY: cov.XY, YY: cov.YY + floor*floor}
+	bias, biasCov := choose(found, cov, prior)
+	if bias != (geom.Vec{}) {
+		phantom, err := phantom(ctx, s)
+		if err != nil {
+			return result, err
+		}
+		// The fitted track is smoother than the true one, so the copies show only part of it.
+		bias, biasCov = choose(found.Sub(phantom), cov.Add(phantom.Outer(4)), prior)
+	}
+	result.Cov = biasCov
 	if bias.X < -0.5 { // no radio does that: the fit has collapsed
 		return Result{Ranging: model.Nominal(sigma)}, nil
 	}
 	result.Scale, result.Offset = 1+bias.X, bias.Y
 	return result, nil
+}
+
+// phantom returns the error of scale (X) and the offset (Y) that the fit finds where
+// there are none: uncertain positions bend the geometry, most in a sparse network.
+// It fits noisy copies of the solution, twice with opposite noise so that chance
+// cancels. It overwrites the smoother's measurements.
+func phantom(ctx context.Context, s *batch.Smoother) (geom.Vec, error) {
+	radio := s.Model.Ranging
+	radio.Long = 1e-3 // the copies have no long ranges
+	s.Model = model.New(radio)
+	var mean geom.Vec
+	for _, sign := range []float64{1, -1} {
+		random := rand.New(rand.NewPCG(0, 0))
+		noisy := func(v geom.Vec, cov geom.Sym) geom.Vec {
+			for _, column := range cov.Root() {
+				v = v.Add(column.Scale(sign * random.NormFloat64()))
+			}
+			return v
+		}
+		for i, p := range s.Priors {
+			s.Priors[i].Mean = noisy(s.X[i], p.Precision.Inverse(s.Dim))
+		}
+		for k, t := range s.Ties {
+			s.Ties[k].By = noisy(s.X[t.To].Sub(s.X[t.From]), geom.Iso(s.Dim, t.Variance))
+		}
+		for k := range s.Ranges {
+			s.Ranges[k].Measured = s.Ranges[k].Span(s.X).Norm() + sign*radio.Sigma*random.NormFloat64()
+		}
+		s.Bias = geom.Vec{}
+		if err := s.Minimize(ctx, slices.Clone(s.X), 0, batch.Rough/10); err != nil {
+			return mean, err
+		}
+		mean = mean.Add(geom.Vec{X: s.Bias.X / 2, Y: s.Bias.Y / 2})
+	}
+	return mean, nil
 }
 
 // choose returns the posterior of the most probable of four radios: with an error

@@ -4,18 +4,18 @@ import (
 	"math"
 	"slices"
 
+	"github.com/quell/quell/solvers/locate/batch"
 	"github.com/quell/quell/solvers/locate/geom"
 	"github.com/quell/quell/solvers/locate/model"
 	"github.com/quell/quell/solvers/locate/network"
 )
 
-// fitNoise fits the model's mixture to residuals, by expectation-maximisation.
+// fitNoise fits the model's mixture to ascending residuals, by expectation-maximisation.
 // Fitted positions make residuals smaller than the noise, so the result's sigma
 // is the given one unless the residuals clearly exceed it.
 func fitNoise(residuals []float64, sigma float64) model.Ranging {
 	const quantiles, iterations = 600, 60
 	const believed = 20 // the nominal model counts as so many ranges
-	slices.Sort(residuals)
 	count := min(len(residuals), quantiles)
 	each := float64(len(residuals)) / float64(count)
 	nominal := model.Nominal(sigma)
@@ -43,6 +43,25 @@ func fitNoise(residuals []float64, sigma float64) model.Ranging {
 	}
 	fit.Excess = max(fit.Excess, 3*fit.Sigma)
 	return fit
+}
+
+// persistence returns the correlation of each residual with the same pair's last,
+// or 0 if chance could explain it.
+func persistence(s *batch.Smoother, residuals []float64) float64 {
+	last := map[[2]int32]float64{}
+	var count, products, squares float64
+	for k, r := range s.Ranges {
+		pair, e := [2]int32{s.Owners[r.A], s.Owners[r.B]}, min(max(residuals[k]/s.Model.Sigma, -3), 3)
+		if before, ok := last[pair]; ok {
+			count, products, squares = count+1, products+e*before, squares+(e*e+before*before)/2
+		}
+		last[pair] = e
+	}
+	// Residuals far below the sigma leave room for their correlation.
+	if correlation := products / max(squares, count/2); correlation > 0.15+3/math.Sqrt(count) {
+		return min(correlation, 0.95)
+	}
+	return 0
 }
 
 // MotionSigma estimates the noise of motion, in metres per root second, from how

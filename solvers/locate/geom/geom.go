@@ -69,6 +69,12 @@ func (a Sym) Scale(s float64) Sym {
 	return Sym{s * a.XX, s * a.XY, s * a.YY, s * a.XZ, s * a.YZ, s * a.ZZ}
 }
 
+// ScaleAdd sets a to s a + b. It copies nothing, for inner loops.
+func (a *Sym) ScaleAdd(s float64, b *Sym) {
+	a.XX, a.XY, a.YY = s*a.XX+b.XX, s*a.XY+b.XY, s*a.YY+b.YY
+	a.XZ, a.YZ, a.ZZ = s*a.XZ+b.XZ, s*a.YZ+b.YZ, s*a.ZZ+b.ZZ
+}
+
 // Mul returns a v.
 func (a Sym) Mul(v Vec) Vec {
 	return Vec{a.XX*v.X + a.XY*v.Y + a.XZ*v.Z, a.XY*v.X + a.YY*v.Y + a.YZ*v.Z, a.XZ*v.X + a.YZ*v.Y + a.ZZ*v.Z}
@@ -83,15 +89,18 @@ func (a Sym) Trace() float64 { return a.XX + a.YY + a.ZZ }
 // Inverse inverts a positive semidefinite matrix other than zero. A ridge at the
 // level of rounding keeps the result finite and positive.
 func (a Sym) Inverse(dim int) Sym {
+	if dim == 2 {
+		ridge := 1e-13 * (a.XX + a.YY)
+		xx, yy := a.XX+ridge, a.YY+ridge
+		scale := 1 / (xx*yy - a.XY*a.XY)
+		return Sym{XX: yy * scale, XY: -a.XY * scale, YY: xx * scale}
+	}
 	ridge := 1e-13 * a.Trace()
 	// a = L D Lᵀ, which unlike cofactors survives two small eigenvalues.
 	d0 := 1 / (a.XX + ridge)
 	l10 := a.XY * d0
 	d1 := 1 / (a.YY + ridge - l10*a.XY)
 	inverse := Sym{XX: d0 + l10*l10*d1, XY: -l10 * d1, YY: d1}
-	if dim == 2 {
-		return inverse
-	}
 	l20, rest := a.XZ*d0, a.YZ-l10*a.XZ
 	l21 := rest * d1
 	return inverse.Add(Vec{l10*l21 - l20, -l21, 1}.Outer(1 / (a.ZZ + ridge - l20*a.XZ - l21*rest)))

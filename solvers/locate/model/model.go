@@ -15,6 +15,9 @@ type Ranging struct {
 	Offset float64 `json:"offset"`
 	Long   float64 `json:"long_share"`  // the share of ranges with an excess
 	Excess float64 `json:"long_excess"` // its mean
+	// Persistence is the correlation between a pair's successive errors. It widens
+	// the ellipses, and moves no position.
+	Persistence float64 `json:"persistence"`
 }
 
 // Nominal returns what is assumed of a radio of which only sigma is known.
@@ -48,7 +51,7 @@ type Model struct {
 	// Noise is Sigma as a true distance.
 	Noise float64
 	// Efficiency turns a range's weight into its Fisher information. It is below 1
-	// as far as long ranges pass for good ones.
+	// as far as long ranges pass for good ones, and as errors persist.
 	Efficiency float64
 
 	mode float64 // the most likely noise, in sigmas
@@ -82,7 +85,7 @@ func New(r Ranging) *Model {
 		weights += m.likelihood[i] * w
 		left = right
 	}
-	m.Efficiency = information / weights
+	m.Efficiency = information / weights * (1 - r.Persistence) / (1 + r.Persistence)
 	return m
 }
 

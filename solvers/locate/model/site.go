@@ -118,7 +118,7 @@ func (s *Site) Search(p geom.Vec) (best, rival Mode) {
 	_, curvature := s.Expand(best.At)
 	rival.Cost = math.Inf(1)
 	for _, m := range modes {
-		if m.Cost < rival.Cost && curvature.Quad(m.At.Sub(best.At)) > 2*geom.Ellipse95(s.Dim) {
+		if m.Cost < rival.Cost && curvature.Quad(m.At.Sub(best.At)) > 2*geom.Ellipse95(s.Dim) && m.At.Sub(best.At).Norm() > 4*s.Model.Noise {
 			rival = m
 		}
 	}

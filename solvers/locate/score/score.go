@@ -104,3 +104,18 @@ func Summarize(matches []Match, ellipses bool) Summary {
 	}
 	return s
 }
+
+// Comparison is several ways to locate the same networks.
+type Comparison struct {
+	Title string `json:"title"`
+	Rows  []Row  `json:"rows"`
+}
+
+// Row is one way's errors, pooled over the networks, and its cost for one node and step.
+type Row struct {
+	Name string `json:"name"`
+	Summary
+	Seconds float64 `json:"seconds_per_node_step"`
+	Sent    float64 `json:"numbers_sent_per_node_step"`
+	Matches []Match `json:"-"`
+}

@@ -99,7 +99,7 @@ func Suspect(dim int, noise float64, p, prior geom.Vec, precision geom.Sym, ends
 // position, and the covariance to add so that its ellipse covers a close rival.
 func Review(site *model.Site, p geom.Vec) (geom.Vec, geom.Sym) {
 	best, rival := site.Search(p)
-	if gap := rival.Cost - best.Cost; gap < margin {
+	if gap := rival.Cost - best.Cost; gap < 1.5*margin { // a prior decides it, and priors are rough
 		return best.At, rival.At.Sub(best.At).Outer(max(0.25, 1/(1+math.Exp(gap))))
 	}
 	return best.At, geom.Sym{}
