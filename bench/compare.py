@@ -202,7 +202,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("patterns", nargs="*", default=["*"], help="names of rows, with * as a wildcard")
     parser.add_argument("--quell", default="quell", help="the binary")
-    parser.add_argument("--python", default=sys.executable, help="a Python with PyTorch, and torchvision for its models")
+    parser.add_argument("--python", default=sys.executable, help="a Python with PyTorch and torchvision")
     parser.add_argument("--device", default="cpu", help="cpu or cuda[:N]")
     parser.add_argument("--compile", action="store_true", help="use torch.compile in every row")
     parser.add_argument("--rounds", type=int, default=3)

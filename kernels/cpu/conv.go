@@ -83,8 +83,10 @@ type gradient struct {
 	dw, extra place
 	size      int // of DW
 	parts     int
-	wantsBias bool
-	bias      *partials
+	// A task takes a block of DW, and a share of the sum.
+	inputs, outputs, shares split
+	wantsBias               bool
+	bias                    *partials
 }
 
 func (p *planner) weightGrad(op *kernels.ConvWeightGrad) {
@@ -130,6 +132,14 @@ func (g *gradient) divide(p *planner, units, blocks int) split {
 		g.bias = p.partials(s.parts, g.dy.C)
 	}
 	return s
+}
+
+// eachBlock adds a stage with a task for each part of each block.
+func (g *gradient) eachBlock(p *planner, task func(w *worker, part int, outputs, inputs span)) {
+	blocks := g.outputs.parts * g.inputs.parts
+	p.parallel(g.shares.parts*blocks, func(w *worker, i int) {
+		task(w, i/blocks, g.outputs.part(i%blocks/g.inputs.parts), g.inputs.part(i%g.inputs.parts))
+	})
 }
 
 // at returns the taps of one part's weights, from the given ones on.

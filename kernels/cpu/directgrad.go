@@ -11,9 +11,8 @@ import (
 // upper half of a band with the one in the lower half.
 type directGrad struct {
 	*gradient
-	rows, cols      cells
-	inputs, outputs split // blocks of DW
-	bands, shares   split // of one image's rows, and of the bands of all images
+	rows, cols cells
+	bands      split // of one image's rows; the shares are of the bands of all images
 	// turned makes the outputs the columns, and the whole window the rows, which
 	// fills the vectors better when there are few inputs.
 	turned   bool
@@ -50,7 +49,7 @@ func (p *planner) directGrad(g *gradient) {
 	d.stagedDY = panels{p.slot(height * g.dy.W * row), p.vectors(outputs), row, row}
 	d.stagedX = p.slot(d.rows.inputs(span{0, height}).len() * d.cols.inputs(span{0, g.dy.W}).len() * (4*d.inputs.largest() + cacheLine))
 	d.sums, d.zeros = p.slot(p.vectors(outputs+spareRows)*g.Rows.Size*d.sumRow), p.slot(4*outputs)
-	p.parallel(d.shares.parts*d.outputs.parts*d.inputs.parts, d.run)
+	d.eachBlock(p, d.run)
 }
 
 // layout returns the strides of a staged band of X with so many channels.
@@ -63,9 +62,7 @@ func (d *directGrad) layout(inputs int) micro.Grid {
 	return x
 }
 
-func (d *directGrad) run(w *worker, task int) {
-	block := task % (d.outputs.parts * d.inputs.parts)
-	part, outputs, inputs := task/(d.outputs.parts*d.inputs.parts), d.outputs.part(block/d.inputs.parts), d.inputs.part(block%d.inputs.parts)
+func (d *directGrad) run(w *worker, part int, outputs, inputs span) {
 	x, columns, halves := d.layout(inputs.len()), d.Cols.Size*inputs.len(), 4/d.x.size
 	x.At = w.ptr(d.stagedX, 0)
 	bias, bands := d.biasFor(inputs), d.shares.part(part)

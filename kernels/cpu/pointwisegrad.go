@@ -10,12 +10,11 @@ import (
 // into panels, a stretch of pixels at a time.
 type pointwiseGrad struct {
 	*gradient
-	inputs, outputs, shares split
-	perWord                 int // pixels
-	ownX, ownDY             panels
-	table                   []int
-	sumRow                  int
-	sums, zeros             slot
+	perWord     int // pixels
+	ownX, ownDY panels
+	table       []int
+	sumRow      int
+	sums, zeros slot
 }
 
 // stretchWords is the depth of one product, for which a panel of X fits the first cache.
@@ -37,12 +36,10 @@ func (p *planner) pointwiseGrad(op *gradient) {
 	g.table = rowTable(outputs, func(k int) int { return k/lanes*g.ownDY.panel + 4*(k%lanes) })
 	g.sumRow = padded(4 * p.vectors(inputs))
 	g.sums, g.zeros = p.slot(len(g.table)*g.sumRow), p.slot(4*max(inputs, outputs))
-	p.parallel(g.shares.parts*g.outputs.parts*g.inputs.parts, g.run)
+	g.eachBlock(p, g.run)
 }
 
-func (g *pointwiseGrad) run(w *worker, task int) {
-	block := task % (g.outputs.parts * g.inputs.parts)
-	part, outputs, inputs := task/(g.outputs.parts*g.inputs.parts), g.outputs.part(block/g.inputs.parts), g.inputs.part(block%g.inputs.parts)
+func (g *pointwiseGrad) run(w *worker, part int, outputs, inputs span) {
 	bias, share := g.biasFor(inputs), g.shares.part(part)
 	bias.reset(part, outputs)
 	stretch := atMost(share.len(), g.perWord, stretchWords*g.perWord).largest()

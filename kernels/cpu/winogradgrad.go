@@ -12,13 +12,12 @@ import (
 // BF16 products take the tiles in pairs, so a tile here is always four wide.
 type winogradGrad struct {
 	*gradient
-	algorithm               *micro.Winograd
-	dtype                   kernels.DType
-	readX, readDY           *tileReader
-	inputs, outputs, shares split
-	block, panel            int
-	v, z, s                 domain
-	table                   []int
+	algorithm     *micro.Winograd
+	dtype         kernels.DType
+	readX, readDY *tileReader
+	block, panel  int
+	v, z, s       domain
+	table         []int
 
 	ownV, ownZ, ownS, taps slot
 }
@@ -39,12 +38,10 @@ func (p *planner) winogradGrad(op *gradient) {
 	g.s = newDomain(g.algorithm, len(g.table), 4*g.panel)
 	panels := kernels.CeilDiv(inputs, g.panel)
 	g.ownV, g.ownZ, g.ownS, g.taps = p.slot(panels*g.v.size), p.slot(g.z.size), p.slot(panels*g.s.size), p.slot(9*panels*g.s.row)
-	p.parallel(g.shares.parts*g.outputs.parts*g.inputs.parts, g.run)
+	g.eachBlock(p, g.run)
 }
 
-func (g *winogradGrad) run(w *worker, task int) {
-	block := task % (g.outputs.parts * g.inputs.parts)
-	part, outputs, inputs := task/(g.outputs.parts*g.inputs.parts), g.outputs.part(block/g.inputs.parts), g.inputs.part(block%g.inputs.parts)
+func (g *winogradGrad) run(w *worker, part int, outputs, inputs span) {
 	bias, share := g.biasFor(inputs), g.shares.part(part)
 	bias.reset(part, outputs)
 	for tiles := range share.by(g.block).each {

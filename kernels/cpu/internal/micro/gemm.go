@@ -70,7 +70,10 @@ func gemm(g *Gemm) {
 }
 
 // The tile of a [Dot].
-const DotRows, DotCols = 3, 4
+const (
+	DotRows = 3
+	DotCols = 4
+)
 
 // Dot multiplies float32 rows of A with rows of B, along their length. It leaves
 // the lanes of each sum for the caller to add up.
