@@ -24,8 +24,8 @@ type Options struct {
 	// C is the cost of a labelled row inside the margin (default 10).
 	C float64
 	// UnlabelledWeight is the weight of all the unlabelled rows together beside
-	// that of all the labelled ones (default 1). At 1, a single unlabelled row
-	// never weighs more than a labelled one.
+	// that of all the labelled ones (default 1, and less past six classes). At 1, a
+	// single unlabelled row never weighs more than a labelled one.
 	UnlabelledWeight float64
 	// Ratios are the classes' shares of the unlabelled rows, in any unit. By
 	// default they are estimated.
@@ -46,7 +46,7 @@ type Options struct {
 
 // complete checks the options and fills in the defaults.
 func (o Options) complete(classes []string) (Options, error) {
-	o.C, o.UnlabelledWeight = cmp.Or(o.C, 10), cmp.Or(o.UnlabelledWeight, 1)
+	o.C, o.UnlabelledWeight = cmp.Or(o.C, 10), cmp.Or(o.UnlabelledWeight, defaultWeight(len(classes)))
 	o.Neighbours, o.MaxUnlabelled = cmp.Or(o.Neighbours, 10), cmp.Or(o.MaxUnlabelled, 3000)
 	o.Scale = cmp.Or(o.Scale, Auto)
 	switch {
@@ -75,6 +75,11 @@ func (o Options) complete(classes []string) (Options, error) {
 }
 
 const maxNeighbours = 50
+
+// defaultWeight falls quickly past six classes. A class is then so small a part of
+// the rows that its own unlabelled rows start out on the side of the rest, and are
+// pushed further from it.
+func defaultWeight(classes int) float64 { return min(1, math.Pow(6/float64(classes), 3)) }
 
 func positive(x float64) bool { return x > 0 && !math.IsInf(x, 0) }
 
