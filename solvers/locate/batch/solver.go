@@ -138,7 +138,7 @@ func (s *Solver) factor(ctx context.Context, x []geom.Vec, slack float64, search
 		}
 		block := t.u.Outer(1 - bend).Add(geom.Iso(s.Dim, bend)).Scale(w * scale * scale)
 		join(r.A, r.B, s.links[k], block, [3]geom.Vec{t.u.Scale(w * scale * t.distance), t.u.Scale(w * scale)})
-		corner = corner.Add(geom.Vec{X: t.distance, Y: 1}.Outer(w))
+		corner.AddOuter(geom.Vec{X: t.distance, Y: 1}, w)
 	}
 	for k, t := range s.Ties {
 		w := 1 / t.Variance

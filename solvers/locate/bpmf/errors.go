@@ -57,7 +57,7 @@ func (e *Errors) add(v geom.Vec, bits uint32) {
 // χ²'s, so that its 95% ellipse allows for being drawn from so few.
 func (e *Errors) cov(dim int) (cov geom.Sym) {
 	for k := range Replicas {
-		cov = cov.Add(e.At(k).Outer(1))
+		cov.AddOuter(e.At(k), 1)
 	}
 	enlarged := [...]float64{2: 1.139, 3: 1.197}
 	return cov.Scale(enlarged[dim] / Replicas)

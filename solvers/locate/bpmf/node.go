@@ -69,7 +69,7 @@ func (n *Node) start(dim int, id uint32, start geom.Gaussian, ellipses bool) {
 }
 
 // Exact reports whether the node knows its position exactly.
-func (n *Node) Exact() bool { return n.Belief.Cov.Trace() == 0 }
+func (n *Node) Exact() bool { return n.Belief.Cov.XX+n.Belief.Cov.YY+n.Belief.Cov.ZZ == 0 }
 
 // Predict moves the node by its odometry, whose error has a variance on each axis.
 func (n *Node) Predict(shift geom.Vec, variance float64) {
@@ -102,72 +102,74 @@ func (n *Node) Update(m *model.Model, round int, links []Link, means []geom.Vec)
 	if round == 0 {
 		n.prior, n.precision, n.slack = n.Belief.Mean, n.Belief.Cov.Inverse(n.dim), n.Belief.Cov.Trace()/float64(n.dim)
 	} else {
-		n.slack *= 0.3
+		n.slack *= 0.2
 	}
 	if n.slack < noise/2 {
 		n.slack = 0
 	}
-	precision := 1 / (noise + n.slack)
-	at := n.Belief.Mean
-	var sum sums
-	if n.dim == 2 {
-		sum.gatherFlat(m, at, math.Sqrt(precision), links, means)
-	} else {
-		sum.gather(m, at, math.Sqrt(precision), links, means)
-	}
-	pull := sum.pull.Scale(precision).Add(n.precision.Mul(n.prior.Sub(at)))
-	information := &sum.information
-	information.ScaleAdd(precision, &n.precision)
-	n.Belief.Cov = information.Inverse(n.dim)
 	// The first-order update, with weight on every axis, cannot overshoot. Second order takes over from it.
-	across := min(max(sum.bent, sum.weight/float64(4+4*round*round)), sum.weight) * precision
-	information.XX, information.YY, information.ZZ = information.XX+across, information.YY+across, information.ZZ+across
-	step := information.Inverse(n.dim).Mul(pull)
-	n.Belief.Mean = at.Add(step.Scale(relaxation(round)))
+	sharpness, firstOrder := 1/math.Sqrt(noise+n.slack), 1/float64(4+4*round*round)
+	var step geom.Vec
+	var size float64
+	if n.dim == 2 {
+		step, size = n.flatStep(m, sharpness, firstOrder, links, means)
+	} else {
+		step, size = n.step(m, sharpness, firstOrder, links, means)
+	}
+	n.Belief.Mean = n.Belief.Mean.Add(step.Scale(relaxation(round)))
 	const tolerance = 0.06 // in sigmas of the belief
-	return n.slack == 0 && step.Dot(pull) < tolerance*tolerance
+	return n.slack == 0 && size < tolerance*tolerance
 }
 
 // relaxation lengthens the steps as the rounds go by. Errors between neighbours
 // die in the first rounds, and those shared by whole regions need the momentum.
-func relaxation(round int) float64 { return min(2-7/float64(7+round), 1.85) }
+func relaxation(round int) float64 { return min(2-5/float64(5+round), 1.85) }
 
-// sums is what a node's links add up to, in units of their precision.
-type sums struct {
-	pull         geom.Vec
-	information  geom.Sym
-	weight, bent float64 // the weights, and those times [model.Bend]
-}
-
-func (s *sums) gather(m *model.Model, p geom.Vec, sharpness float64, links []Link, means []geom.Vec) {
+// step sets the belief's covariance, and returns the step to its mean and that
+// step's squared length in sigmas. The ranges have the sigma 1/sharpness.
+func (n *Node) step(m *model.Model, sharpness, firstOrder float64, links []Link, means []geom.Vec) (geom.Vec, float64) {
+	at, information := n.Belief.Mean, n.precision
+	pull := n.precision.Mul(n.prior.Sub(at))
+	var weight, bent float64
 	for _, l := range links {
-		u, distance := p.Sub(means[l.Peer]).Unit()
-		w := m.Weight((l.Distance - distance) * sharpness)
-		s.pull = s.pull.Add(u.Scale(w * (l.Distance - distance)))
-		s.weight, s.bent = s.weight+w, s.bent+w*model.Bend(l.Distance, distance)
-		outer := u.Outer(w)
-		s.information.ScaleAdd(1, &outer)
+		u, distance := at.Sub(means[l.Peer]).Unit()
+		w := m.Weight((l.Distance-distance)*sharpness) * sharpness * sharpness
+		pull = pull.Add(u.Scale(w * (l.Distance - distance)))
+		weight, bent = weight+w, bent+w*model.Bend(l.Distance, distance)
+		information.AddOuter(u, w)
 	}
+	n.Belief.Cov = information.Inverse(n.dim)
+	step := information.Add(geom.Iso(n.dim, min(bent+firstOrder*weight, weight))).Inverse(n.dim).Mul(pull)
+	return step, step.Dot(pull)
 }
 
-// gatherFlat is gather in two dimensions, with every sum in a register and no branch to mispredict.
-func (s *sums) gatherFlat(m *model.Model, p geom.Vec, sharpness float64, links []Link, means []geom.Vec) {
+// flatStep is step in two dimensions, with every sum in a register and no branch to mispredict.
+func (n *Node) flatStep(m *model.Model, sharpness, firstOrder float64, links []Link, means []geom.Vec) (geom.Vec, float64) {
 	var x, y, xx, xy, weight, bent float64
+	at := &n.Belief.Mean
 	for _, l := range links {
 		end := &means[l.Peer]
-		dx, dy := p.X-end.X, p.Y-end.Y
+		dx, dy := at.X-end.X+apart, at.Y-end.Y
 		square := dx*dx + dy*dy
-		if square == 0 {
-			dx, square = apart, apart*apart
-		}
-		distance, inverse := math.Sqrt(square), 1/square
+		inverse := 1 / square
+		distance := math.Sqrt(square)
 		w := m.Weight((l.Distance - distance) * sharpness)
 		stretch := w * (l.Distance*distance*inverse - 1)
-		weight, bent = weight+w, bent+math.Abs(stretch)-stretch
+		weight, bent = weight+w, bent+(math.Abs(stretch)-stretch)
 		wx := w * inverse * dx
 		x, y, xx, xy = x+stretch*dx, y+stretch*dy, xx+wx*dx, xy+wx*dy
 	}
-	*s = sums{geom.Vec{X: x, Y: y}, geom.Sym{XX: xx, XY: xy, YY: weight - xx}, weight, bent / 2}
+	w, p, dx, dy := sharpness*sharpness, &n.precision, n.prior.X-at.X, n.prior.Y-at.Y
+	x, y = w*x+p.XX*dx+p.XY*dy, w*y+p.XY*dx+p.YY*dy
+	ridge := 1e-13 * weight
+	xx, xy, yy := w*(xx+ridge)+p.XX, w*xy+p.XY, w*(weight-xx+ridge)+p.YY
+	scale, cov := 1/(xx*yy-xy*xy), &n.Belief.Cov
+	cov.XX, cov.XY, cov.YY = yy*scale, -xy*scale, xx*scale
+	across := w * min(bent/2+firstOrder*weight, weight)
+	xx, yy = xx+across, yy+across
+	scale = 1 / (xx*yy - xy*xy)
+	step := geom.Vec{X: (yy*x - xy*y) * scale, Y: (xx*y - xy*x) * scale}
+	return step, step.X*x + step.Y*y
 }
 
 // apart is the distance, along X, at which coincident nodes are taken to be.

@@ -69,10 +69,15 @@ func (a Sym) Scale(s float64) Sym {
 	return Sym{s * a.XX, s * a.XY, s * a.YY, s * a.XZ, s * a.YZ, s * a.ZZ}
 }
 
-// ScaleAdd sets a to s a + b. It copies nothing, for inner loops.
-func (a *Sym) ScaleAdd(s float64, b *Sym) {
-	a.XX, a.XY, a.YY = s*a.XX+b.XX, s*a.XY+b.XY, s*a.YY+b.YY
-	a.XZ, a.YZ, a.ZZ = s*a.XZ+b.XZ, s*a.YZ+b.YZ, s*a.ZZ+b.ZZ
+// AddOuter adds s v vᵀ in place, for inner loops.
+func (a *Sym) AddOuter(v Vec, s float64) {
+	x, y := s*v.X, s*v.Y
+	a.XX += x * v.X
+	a.XY += x * v.Y
+	a.YY += y * v.Y
+	a.XZ += x * v.Z
+	a.YZ += y * v.Z
+	a.ZZ += s * v.Z * v.Z
 }
 
 // Mul returns a v.
@@ -155,11 +160,10 @@ func Centroid(points []Vec) Vec {
 
 // Scatter returns the mean and the covariance of one or more points.
 func Scatter(points []Vec) Gaussian {
-	g := Gaussian{Mean: Centroid(points)}
+	g, share := Gaussian{Mean: Centroid(points)}, 1/float64(len(points))
 	for _, p := range points {
-		g.Cov = g.Cov.Add(p.Sub(g.Mean).Outer(1))
+		g.Cov.AddOuter(p.Sub(g.Mean), share)
 	}
-	g.Cov = g.Cov.Scale(1 / float64(len(points)))
 	return g
 }
 

@@ -53,7 +53,7 @@ func (s *Site) Expand(p geom.Vec) (pull geom.Vec, curvature geom.Sym) {
 		w := s.Model.Weight((r.radius-distance)*r.sharpness) * r.sharpness * r.sharpness
 		bend := max(Bend(r.radius, distance), 0.01)
 		pull = pull.Add(u.Scale(w * (r.radius - distance)))
-		curvature = curvature.Add(u.Outer(w * (1 - bend)))
+		curvature.AddOuter(u, w*(1-bend))
 		across += w * bend
 	}
 	return pull, curvature.Add(geom.Iso(s.Dim, across))

@@ -149,7 +149,7 @@ func (f *Filter) resample(random *rand.Rand, samples []geom.Vec, weights []float
 	c.Mean, c.Cov = samples[0].Add(offset), fallback.Scale(squares/2)
 	due := random.Float64()
 	for s, p := range samples {
-		c.Cov = c.Cov.Add(p.Sub(c.Mean).Outer(weights[s]))
+		c.Cov.AddOuter(p.Sub(c.Mean), weights[s])
 		for due -= weights[s] * float64(f.particles); due < 0; due++ {
 			c.particles = append(c.particles, p)
 		}

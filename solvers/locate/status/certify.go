@@ -99,7 +99,7 @@ func (c *certifier) spread(i int32, use func(*batch.Range) bool) float64 {
 	for _, r := range c.incident[i] {
 		if use(r) && c.fits(r) {
 			u, _ := r.Span(c.X).Unit()
-			information = information.Add(u.Outer(1 / c.variance(r)))
+			information.AddOuter(u, 1/c.variance(r))
 		}
 	}
 	return information.Inverse(c.Dim).Trace()
