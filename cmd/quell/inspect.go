@@ -20,7 +20,7 @@ type inspectCommands struct {
 type reviewFlags struct {
 	Device string `placeholder:"auto|cpu|cuda[:N]" help:"Where to run (default: auto)."`
 	CSV    string `placeholder:"DIR" help:"Also write the report's figures as CSV files in this folder."`
-	Sweep  *uint  `placeholder:"N" help:"Images at each level of the report's rising noise; 0 leaves that out (default: 200 to 1000, by their size)."`
+	Sweep  *uint  `placeholder:"N" help:"Images at each level of the report's rising noise; 0 leaves that out (default: 60 to 1000, by their size)."`
 }
 
 // review saves a report and prints its figures.
