@@ -222,6 +222,8 @@ func TestEachStopHasAName(t *testing.T) {
 	cancel()
 	overflowing := smallRegression(1)
 	overflowing.Kernel = must(Features(randomPoints(rand.New(rand.NewPCG(1, 1)), 300, 4), gram.Kernel{Kind: gram.Polynomial, Gamma: 1e6, Degree: 9}))
+	flat := smallRegression(1e8)
+	flat.Kernel = must(Features(randomPoints(rand.New(rand.NewPCG(1, 1)), 300, 4), gram.Kernel{Kind: gram.Linear}))
 	for want, test := range map[Stop]struct {
 		ctx     context.Context
 		options Options
@@ -230,6 +232,7 @@ func TestEachStopHasAName(t *testing.T) {
 		StepLimit: {t.Context(), Options{MaxSteps: 50}, smallRegression(1)},
 		Cancelled: {cancelled, Options{}, smallRegression(1)},
 		NotFinite: {t.Context(), Options{}, overflowing},
+		Imprecise: {t.Context(), Options{}, flat},
 		Stalled:   {t.Context(), Options{Tolerance: 1e-30, MaxSteps: 1e6}, smallRegression(1)},
 	} {
 		solution, err := NewSolver(nil, test.options).Solve(test.ctx, test.p)

@@ -47,12 +47,14 @@ const (
 	StepLimit Stop = "step limit"
 	Stalled   Stop = "stalled"    // the violation is down to rounding errors
 	NotFinite Stop = "not finite" // the kernel or the gradient overflowed, or holds NaN
+	Imprecise Stop = "imprecise"  // the coefficients are so large that the kernel's rounding decides the outputs
 	Cancelled Stop = "cancelled"  // by the context
 )
 
 var remedies = map[Stop]string{
 	StepLimit: "lower C, scale the inputs, or allow more steps",
 	Stalled:   "the tolerance is finer than the arithmetic at this scale; raise it, or scale the data",
+	Imprecise: "the coefficients are so large that rounding errors would decide the predictions; lower C, or scale the inputs",
 	NotFinite: "the kernel overflows or holds NaN; scale the inputs, or lower gamma or the degree",
 }
 
@@ -158,12 +160,36 @@ func (s *Solver) solve(ctx context.Context, p *Problem) (*Solution, error) {
 	if err != nil {
 		return nil, err
 	}
+	if stop == Converged && drowned(p.Kernel, root.vars, s.options.Tolerance) {
+		stop = Imprecise
+	}
 	solution := &Solution{Fit: Fit{Violation: root.gap, Steps: s.steps, Stop: stop}}
 	if p.Balanced {
 		solution.Bias = -root.commonSlope()
 	}
 	s.split(p, root.vars, solution)
 	return solution, nil
+}
+
+// drowned reports whether the error that float32 kernel values put into a typical
+// output is a good part of what the outputs mean. The solution is then the
+// optimum of the rounding errors, however small its violation.
+func drowned(k *Kernel, vars []variable, tolerance float64) bool {
+	const share = 0.2
+	unit := 0x1p-25 // one rounding; a dot product has several
+	if !k.f.Kind.Radial() {
+		unit *= 4
+	}
+	var weighted, diagonal, outputs float64
+	least, most := math.Inf(1), math.Inf(-1)
+	for i := range vars {
+		v := &vars[i]
+		weighted, diagonal, outputs = weighted+v.value*v.value*float64(v.diagonal), diagonal+float64(v.diagonal), outputs+math.Abs(v.output)
+		least, most = min(least, v.below), max(most, v.above)
+	}
+	n := float64(len(vars))
+	scale := cmp.Or((most-least)/2, outputs/n) // of the targets, if the linear term has any
+	return unit*math.Sqrt(weighted*diagonal/n) > max(share*scale, tolerance)
 }
 
 func (s *Solver) level(depth int) *level {
