@@ -219,6 +219,9 @@ func TestRanksFailTogether(t *testing.T) {
 			t.Error("a folder was made for a run that could not start")
 		}
 	}
+	if _, said := (job{Launcher: mpitest.OpenMPI, ranks: 2}).quell(t, exitFailure, training(t.TempDir(), "--lr=1e30")...); strings.Count(said, "diverged") != 1 {
+		t.Error(said)
+	}
 }
 
 func TestOtherCommandsSpeakOnce(t *testing.T) {

@@ -6,18 +6,20 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/collective"
 	"github.com/quell/quell/kernels/collective/mpitest"
 )
 
-// scenarioEnv makes the test binary a rank.
-const scenarioEnv = "QUELL_TEST_SCENARIO"
+// scenarioEnv makes the test binary a rank, and folderEnv names a folder for it.
+const scenarioEnv, folderEnv = "QUELL_TEST_SCENARIO", "QUELL_TEST_FOLDER"
 
 func TestMain(m *testing.M) {
 	scenario := scenarios[os.Getenv(scenarioEnv)]
@@ -36,7 +38,7 @@ func TestMain(m *testing.M) {
 
 var scenarios = map[string]func(context.Context, *collective.World) error{
 	"together": func(ctx context.Context, w *collective.World) error {
-		return errors.Join(meetings(w), sums(w), faultsAreStillPanics(), signalReachesAll(ctx, w))
+		return errors.Join(meetings(w), turns(w), sums(w), faultsAreStillPanics(), signalReachesAll(ctx, w))
 	},
 	"one fails": func(_ context.Context, w *collective.World) error {
 		if w.Rank() == 1 {
@@ -69,6 +71,19 @@ func meetings(w *collective.World) error {
 		return fmt.Errorf("meetings gave %q, %b and %v", texts, flags, differ)
 	}
 	return errors.Join(errTexts, errFlags)
+}
+
+// turns fails if a rank looks into the cache before the first has filled it.
+func turns(w *collective.World) error {
+	cache := filepath.Join(os.Getenv(folderEnv), "cache")
+	return w.InTurn(func() error {
+		if w.LocalRank() == 0 {
+			time.Sleep(50 * time.Millisecond)
+			return os.Mkdir(cache, 0o700)
+		}
+		_, err := os.Stat(cache)
+		return err
+	})
 }
 
 func sums(w *collective.World) error {
@@ -113,7 +128,7 @@ func signalReachesAll(ctx context.Context, w *collective.World) (err error) {
 func play(t *testing.T, l mpitest.Launcher, ranks int, scenario string, settings ...string) (said string, err error) {
 	t.Helper()
 	command := l.Command(t, ranks, os.Args[0])
-	command.Env = slices.Concat(command.Env, settings, []string{scenarioEnv + "=" + scenario})
+	command.Env = slices.Concat(command.Env, settings, []string{scenarioEnv + "=" + scenario, folderEnv + "=" + t.TempDir()})
 	output, err := command.CombinedOutput()
 	return string(output), err
 }
