@@ -1,8 +1,10 @@
 package series
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/quell/quell/data/table"
@@ -137,15 +139,16 @@ func newPlan(t *table.Table, o Options) (*plan, error) {
 // A run may hold columns that are not numeric, such as those that only the
 // longest series reaches, so that a bad cell in them is named and not passed over.
 func numberedRuns(t *table.Table, candidates, numeric []int) (runs []channel) {
+	const digits = "0123456789"
 	index := map[string]int{}
 	for _, column := range candidates {
 		name := t.Names[column]
-		stem := strings.TrimRight(name, "0123456789")
+		stem := strings.TrimRight(name, digits)
 		if stem == name {
 			continue
 		}
 		// Names that are numbers, such as 0.5 or 2024-01-31, all belong together.
-		if strings.Trim(stem, "0123456789.,:/+- ") == "" {
+		if strings.Trim(stem, digits+".,:/+- ") == "" {
 			stem = ""
 		}
 		if _, seen := index[stem]; !seen {
@@ -155,10 +158,22 @@ func numberedRuns(t *table.Table, candidates, numeric []int) (runs []channel) {
 		run := &runs[index[stem]]
 		run.columns = append(run.columns, column)
 	}
-	runs = slices.DeleteFunc(runs, func(c channel) bool {
-		_, isNumeric := slices.BinarySearch(numeric, c.columns[0])
-		return len(c.columns) < MinSamples || !isNumeric
-	})
+	isNumeric := func(column int) bool {
+		_, found := slices.BinarySearch(numeric, column)
+		return found
+	}
+	runs = slices.DeleteFunc(runs, func(c channel) bool { return len(c.columns) < MinSamples || !slices.ContainsFunc(c.columns, isNumeric) })
+	// The number is the sample's place in time, whatever the order of the columns.
+	number := func(column int) float64 {
+		name := t.Names[column]
+		n, _ := strconv.ParseFloat(name[len(strings.TrimRight(name, digits)):], 64) // digits always parse
+		return n
+	}
+	for _, run := range runs {
+		if run.name != "" {
+			slices.SortStableFunc(run.columns, func(a, b int) int { return cmp.Compare(number(a), number(b)) })
+		}
+	}
 	// Beside a series, a few columns such as fault1 and fault2 are something else.
 	if slices.ContainsFunc(runs, func(c channel) bool { return len(c.columns) >= shortRun }) {
 		runs = slices.DeleteFunc(runs, func(c channel) bool { return len(c.columns) < shortRun })

@@ -124,6 +124,8 @@ func TestLayouts(t *testing.T) {
 		"a series a column": {"a,b\n1,10\n3,30\n5,\n", Options{Layout: Columns}, "mean [source] [3] [a] [20] [b]"},
 		"windows of a row": {"t1,t2,t3,t4,t5,label\n1,3,5,7,9,a\n", Options{Window: 3, Step: 2},
 			"mean [source label] [3] [row 1 samples 1 to 3 a] [7] [row 1 samples 3 to 5 a]"},
+		"samples out of order": {"t10,t11,t8,t9\n5,7,1,3\n", Options{Window: 2},
+			"mean [source] [2] [row 1 samples 1 to 2] [6] [row 1 samples 3 to 4]"},
 		"a log": {logText, Options{}, "ax_mean [time id label] [4 40] [0 p ] [8 80] [0 q sit]"},
 		"windows of a log": {logText, Options{Window: 2},
 			"ax_mean [source time id label] [2 20] [rows 1 to 3 0 p walk] [6 60] [rows 5 to 6 2 p ] [8 80] [rows 2 to 4 0 q sit]"},
