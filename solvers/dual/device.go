@@ -1,6 +1,7 @@
 package dual
 
 import (
+	"context"
 	"slices"
 
 	"github.com/quell/quell/kernels"
@@ -40,21 +41,24 @@ func newDeviceMatrix(l *level, k *Kernel) *deviceMatrix {
 	}
 	m.picks = kernels.Picks{Rows: m.Vector(kernels.I32, m.workingSet), Count: m.Vector(kernels.I32, 1)}
 	m.weights, m.product = m.Vector(kernels.F64, m.workingSet), m.Vector(kernels.F64, n)
-	if m.cache == nil {
-		m.multiply = m.Compile(&kernels.KernelProduct{X: m.points, Z: m.points, Weights: m.weights, Y: m.product, Picks: m.picks, PairFunc: k.f})
-	}
+	m.multiply = m.Compile(&kernels.KernelProduct{X: m.points, Z: m.points, Weights: m.weights, Y: m.product, Picks: m.picks, PairFunc: k.f})
 	return m
 }
 
 func (m *deviceMatrix) close() {
-	if m.cache != nil && m.level.store.user == m.cache {
+	if m.hasStore() {
 		m.level.store.vacate()
 	}
 	m.Close()
 }
 
-// cacheSuffices reports whether a cache has spared the level from computing any row twice.
-func (m *deviceMatrix) cacheSuffices() bool { return m.cache != nil && m.cache.repeats == 0 }
+func (m *deviceMatrix) hasStore() bool { return m.cache != nil && m.level.store.user == m.cache }
+
+// cacheSuffices reports whether a cache may hold a fair share of the rows, and
+// has so far spared the level from computing any twice.
+func (m *deviceMatrix) cacheSuffices() bool {
+	return m.cache != nil && m.cache.repeats == 0 && m.cache.limit >= m.points.N/fanOut
+}
 
 func (m *deviceMatrix) pick(rows []int32) {
 	session.Write(m.Session, m.picks.Rows, rows)
@@ -81,12 +85,15 @@ func (m *deviceMatrix) block(set []int32) (*Kernel, error) {
 }
 
 // update adds Σ moves·row to the level's outputs.
-func (m *deviceMatrix) update(moved []int32, moves []float64) error {
+func (m *deviceMatrix) update(ctx context.Context, moved []int32, moves []float64) error {
 	product := m.level.host.product
 	for rows := range slices.Chunk(moved, m.workingSet) {
+		if len(moves) < len(moved) && ctx.Err() != nil { // a long update is abandoned halfway
+			return ctx.Err()
+		}
 		session.Write(m.Session, m.weights, moves[:len(rows)])
 		work := m.Session
-		if c := m.cache; c == nil {
+		if c := m.cache; !m.hasStore() {
 			m.pick(rows)
 			m.multiply()
 		} else {

@@ -98,7 +98,7 @@ func (c *deviceCache) fetch(rows []int32) error {
 	err := m.Err()
 	switch wanted := min(max(c.known*3/2, 2*c.capacity), c.limit); {
 	case err != nil:
-	case m.level.store.user != c:
+	case !m.hasStore():
 		err = c.occupy(min(2*m.workingSet, c.limit))
 	case wanted > c.capacity && c.repeats*m.points.C > wanted*freshCost:
 		clear(c.seen)

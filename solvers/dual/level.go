@@ -63,9 +63,9 @@ func (l *level) note(i int, move float64) {
 }
 
 // update brings the outputs up to date with the moves.
-func (l *level) update() (err error) {
+func (l *level) update(ctx context.Context) (err error) {
 	if l.remote != nil {
-		err = l.remote.update(l.moved, l.moves)
+		err = l.remote.update(ctx, l.moved, l.moves)
 	} else {
 		l.host.update(l.moved, l.moves)
 	}
@@ -147,7 +147,7 @@ func (l *level) minimize(ctx context.Context, tolerance float64) (Stop, error) {
 		if len(l.moved) == 0 && ctx.Err() == nil {
 			return Stalled, nil
 		}
-		if err := l.update(); err != nil {
+		if err := l.update(ctx); err != nil {
 			return "", err
 		}
 	}

@@ -111,7 +111,8 @@ func (s *Solver) Close() { s.store.release() }
 
 // Solve minimizes p. If it stops short of the tolerance, it returns both the
 // feasible point that it reached and an error that wraps [ErrUnconverged], and
-// the context's error if that is the cause.
+// the context's error if that is the cause. A cancellation amid a long update of
+// the gradient leaves no solution, only the context's error.
 func (s *Solver) Solve(ctx context.Context, p Problem) (*Solution, error) {
 	if o := s.options; !(o.Tolerance > 0 && finite(o.Tolerance)) || o.MaxSteps < 0 || o.CacheBytes < 0 {
 		return nil, fmt.Errorf("dual: the tolerance (%g), step limit (%d) and cache size (%d) must be positive", o.Tolerance, o.MaxSteps, o.CacheBytes)
@@ -153,7 +154,7 @@ func (s *Solver) solve(ctx context.Context, p *Problem) (*Solution, error) {
 	for i := range root.vars {
 		root.note(i, root.vars[i].value)
 	}
-	if err := root.update(); err != nil {
+	if err := root.update(ctx); err != nil {
 		return nil, err
 	}
 	stop, err := root.minimize(ctx, s.options.Tolerance)
