@@ -14,7 +14,7 @@ import (
 
 // storeMagic ends a cache file. Its number changes with the layout, and with
 // anything that changes decoded pixels.
-const storeMagic = "quellc01"
+const storeMagic = "quellc02"
 
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)

@@ -69,7 +69,9 @@ func (h header) decode(content []byte) (img image.Image, err error) {
 	case "webp":
 		img, origin, err = decodeWebP(content, h.Config)
 	case "tiff":
-		img, err = decodeTIFF(content)
+		img, err = decodeTIFF(content, image.Pt(h.Width, h.Height))
+	case "jpeg":
+		img, err = decodeJPEG(content, image.Pt(h.Width, h.Height))
 	default:
 		img, err = imaging.Decode(bytes.NewReader(content))
 	}

@@ -20,6 +20,9 @@ func samples(t testing.TB) map[string][]byte {
 	}
 	files := map[string][]byte{}
 	for _, entry := range entries {
+		if entry.IsDir() {
+			continue
+		}
 		if files[entry.Name()], err = picture.ReadFile(filepath.Join("testdata", entry.Name())); err != nil {
 			t.Fatal(err)
 		}
@@ -86,10 +89,16 @@ func FuzzDecode(f *testing.F) {
 		f.Add(content)
 		f.Add(content[:len(content)/2])
 	}
+	for _, content := range detailed(f) {
+		f.Add(content)
+	}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		width, height, err := picture.Size(content)
 		if err != nil || width*height > 1<<16 {
 			return
+		}
+		for _, side := range []int{1, 9} {
+			_ = picture.LoadBytes(make([]uint8, side*side), content, picture.Format{Width: side, Height: side, Channels: 1})
 		}
 		img, err := picture.Decode(content)
 		if err != nil {

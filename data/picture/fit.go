@@ -10,16 +10,25 @@ import (
 // Fit fills dst, of f.Len() bytes, with img resized by [ResizeRule].
 func Fit(dst []uint8, img image.Image, f Format) {
 	view, turned := img.(oriented)
-	if !turned {
-		Convert(dst[:f.Len()], resized(img, f.Width, f.Height))
-		return
+	if turned {
+		img = view.Image
 	}
 	width, height := view.size(f.Width, f.Height)
+	view.arrange(dst, resized(img, width, height), f)
+}
+
+// arrange fills dst with grey or RGB pixels of f's size that lie as they were stored.
+func (o orientation) arrange(dst, pixels []uint8, f Format) {
+	if o == upright {
+		Convert(dst[:f.Len()], pixels)
+		return
+	}
+	width, height := o.size(f.Width, f.Height)
 	stored := make([]uint8, f.Len())
-	Convert(stored, resized(view.Image, width, height))
+	Convert(stored, pixels)
 	for y := range f.Height {
 		for x := range f.Width {
-			sx, sy := view.source(x, y, width, height)
+			sx, sy := o.source(x, y, width, height)
 			copy(dst[(y*f.Width+x)*f.Channels:][:f.Channels], stored[(sy*width+sx)*f.Channels:])
 		}
 	}
@@ -33,7 +42,11 @@ func resized(img image.Image, width, height int) []uint8 {
 		return plane{pix: img.Pix, stride: img.Stride, size: size, step: 1, channels: 1}.resize(width, height)
 	case *image.YCbCr:
 		if block, ok := chromaBlocks[img.SubsampleRatio]; ok && img.Rect.Min == (image.Point{}) {
-			return resizedYCbCr(img, block, width, height)
+			return resizedPlanes([]plane{
+				{pix: img.Y, stride: img.YStride, size: size, step: 1, channels: 1},
+				{pix: img.Cb, stride: img.CStride, size: size, block: block, step: 1, channels: 1},
+				{pix: img.Cr, stride: img.CStride, size: size, block: block, step: 1, channels: 1},
+			}, width, height)
 		}
 	case *image.RGBA:
 		if img.Opaque() {
@@ -54,15 +67,14 @@ var chromaBlocks = map[image.YCbCrSubsampleRatio]image.Point{
 	image.YCbCrSubsampleRatio410: {4, 2},
 }
 
-// resizedYCbCr resizes each plane as it is stored. The conversion to RGB is
-// linear but for its clipping, so it can wait until few pixels are left.
-func resizedYCbCr(img *image.YCbCr, block image.Point, width, height int) []uint8 {
-	p := plane{pix: img.Y, stride: img.YStride, size: img.Rect.Size(), step: 1, channels: 1}
-	luma := p.resize(width, height)
-	p.pix, p.stride, p.block = img.Cb, img.CStride, block
-	blue := p.resize(width, height)
-	p.pix = img.Cr
-	red := p.resize(width, height)
+// resizedPlanes resizes Y, or Y, Cb and Cr, as they are stored. The conversion to
+// RGB is linear but for its clipping, so it can wait until few pixels are left.
+func resizedPlanes(planes []plane, width, height int) []uint8 {
+	luma := planes[0].resize(width, height)
+	if len(planes) == 1 {
+		return luma
+	}
+	blue, red := planes[1].resize(width, height), planes[2].resize(width, height)
 	rgb := make([]uint8, 3*len(luma))
 	for i, y := range luma {
 		rgb[3*i], rgb[3*i+1], rgb[3*i+2] = color.YCbCrToRGB(y, blue[i], red[i])

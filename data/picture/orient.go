@@ -42,17 +42,13 @@ func orientationOf(content []byte, format string) orientation {
 }
 
 func jpegEXIF(content []byte) []byte {
-	const app1, startOfScan = 0xe1, 0xda
-	for rest := content[2:]; len(rest) >= 4 && rest[0] == 0xff && rest[1] != startOfScan; {
-		if rest[1] == 0xff { // padding
-			rest = rest[1:]
-			continue
+	for marker, body := range jpegSegments(content) {
+		if marker == markEXIF && bytes.HasPrefix(body, []byte(exifPrefix)) {
+			return body
 		}
-		end := min(max(2+int(binary.BigEndian.Uint16(rest[2:])), 4), len(rest))
-		if rest[1] == app1 && bytes.HasPrefix(rest[4:end], []byte(exifPrefix)) {
-			return rest[4:end]
+		if marker == markScan {
+			break
 		}
-		rest = rest[end:]
 	}
 	return nil
 }

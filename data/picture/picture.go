@@ -76,6 +76,13 @@ func LoadBytes(dst []uint8, content []byte, f Format) error {
 		return err
 	}
 	defer inFlight.Release(pixels)
+	if h.format == "jpeg" {
+		width, height := h.orientation.size(f.Width, f.Height)
+		if planes := jpegPlanes(content, image.Pt(h.Width, h.Height), image.Pt(width, height)); planes != nil {
+			h.orientation.arrange(dst, resizedPlanes(planes, width, height), f)
+			return nil
+		}
+	}
 	img, err := h.decode(content)
 	if err != nil {
 		return err

@@ -41,7 +41,10 @@ func triangle(pixels, block, outputs int) []taps {
 		// The conversion forbids a fused multiply-add, so that every CPU gives the same pixels.
 		centre := float64((float64(o) + 0.5) * scale)
 		first, end := max(int(centre-radius+0.5), 0), min(int(centre+radius+0.5), inputs)
-		height := func(i int) float64 { return max(radius-math.Abs(float64(i)+0.5-centre), 0) }
+		height := func(i int) float64 {
+			share := float64(min(block, pixels-i*block)) / float64(block) // the last sample may cover less
+			return float64(max(radius-math.Abs(float64(i)+0.5-centre), 0) * share)
+		}
 		var total, running float64
 		for i := first; i < end; i++ {
 			total += height(i)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"math"
 	"slices"
 
 	"golang.org/x/image/tiff"
@@ -13,18 +14,31 @@ import (
 
 // Tags and values of TIFF 6.0, whose layout EXIF shares.
 const (
-	tagCompression  = 259
-	tagPhotometric  = 262
-	tagOrientation  = 274
-	tagPlanar       = 284
-	tagExtraSamples = 338
-	tagSampleFormat = 339
+	tagBitsPerSample = 258
+	tagCompression   = 259
+	tagStripOffsets  = 273
+	tagRowsPerStrip  = 278
+	tagStripBytes    = 279
+	tagTileWidth     = 322
+	tagTileHeight    = 323
+	tagTileOffsets   = 324
+	tagTileBytes     = 325
+	tagJPEGTables    = 347
+	tagPhotometric   = 262
+	tagOrientation   = 274
+	tagPlanar        = 284
+	tagExtraSamples  = 338
+	tagSampleFormat  = 339
 
-	photometricRGB  = 2
-	photometricCMYK = 5
-	straightAlpha   = 2
-	typeShort       = 3
-	entryBytes      = 12
+	compressionJPEG  = 7
+	photometricGrey  = 1
+	photometricRGB   = 2
+	photometricYCbCr = 6
+	photometricCMYK  = 5
+	straightAlpha    = 2
+	typeShort        = 3
+	typeLong         = 4
+	entryBytes       = 12
 )
 
 // unreadTIFFs are the variants that the decoder refuses in numbers, or misreads.
@@ -32,11 +46,16 @@ var unreadTIFFs = []struct {
 	tag, value uint16
 	variant    string
 }{
-	{tagCompression, 6, "JPEG compression"},
-	{tagCompression, 7, "JPEG compression"},
+	{tagCompression, 6, "the old kind of JPEG compression"},
+	{tagCompression, compressionJPEG, "JPEG compression of other than grey or three interleaved colours"},
+	{tagCompression, 34712, "JPEG 2000 compression"},
+	{tagCompression, 34925, "LZMA compression"},
+	{tagCompression, 50000, "Zstandard compression"},
+	{tagCompression, 50001, "WebP compression"},
 	{tagSampleFormat, 2, "signed samples"},
 	{tagSampleFormat, 3, "floating-point samples"},
-	{tagPhotometric, 6, "YCbCr colour"},
+	{tagPhotometric, photometricYCbCr, "YCbCr colour"},
+	{tagBitsPerSample, 32, "32-bit samples"},
 	{tagPhotometric, 8, "L*a*b* colour"},
 }
 
@@ -62,38 +81,53 @@ func directoryOf(content []byte) directory {
 	default:
 		return directory{}
 	}
-	if rest := d.at(content[4:]); rest != nil {
+	if rest := d.span(d.order.Uint32(content[4:]), math.MaxUint32); len(rest) >= 2 {
 		d.entries = rest[2:][:entryBytes*min(int(d.order.Uint16(rest)), (len(rest)-2)/entryBytes)]
 	}
 	return d
 }
 
-// at follows an offset. It returns at least two bytes, or nil.
-func (d directory) at(offset []byte) []byte {
-	if start := uint64(d.order.Uint32(offset)); start+2 <= uint64(len(d.content)) {
-		return d.content[start:]
-	}
-	return nil
+// span returns as much of a range as the file holds.
+func (d directory) span(offset, size uint32) []byte {
+	end := uint64(len(d.content))
+	return d.content[min(uint64(offset), end):min(uint64(offset)+uint64(size), end)]
 }
 
-// short returns a tag's first value, or 0 if the tag is absent.
-func (d directory) short(tag uint16) uint16 {
+// field returns a tag's values, and the bytes in each.
+func (d directory) field(tag uint16) (values []byte, width int) {
 	for entry := range slices.Chunk(d.entries, entryBytes) {
 		if d.order.Uint16(entry) != tag {
 			continue
 		}
-		if d.order.Uint16(entry[2:]) != typeShort {
-			return uint16(d.order.Uint32(entry[8:]))
+		width = 1
+		if kind := d.order.Uint16(entry[2:]); kind == typeShort || kind == typeLong {
+			width = 2 << (kind - typeShort)
 		}
-		if d.order.Uint32(entry[4:]) <= 2 {
-			return d.order.Uint16(entry[8:])
+		size := min(d.order.Uint32(entry[4:]), 1<<29) * uint32(width)
+		if size <= 4 {
+			return entry[8:][:size], width
 		}
-		if values := d.at(entry[8:]); values != nil {
-			return d.order.Uint16(values)
-		}
+		return d.span(d.order.Uint32(entry[8:]), size), width
 	}
-	return 0
+	return nil, 1
 }
+
+// number returns value i of a tag, or 0 if there is none.
+func (d directory) number(tag uint16, i int) uint32 {
+	switch values, width := d.field(tag); {
+	case i >= len(values)/width:
+		return 0
+	case width == 4:
+		return d.order.Uint32(values[4*i:])
+	case width == 2:
+		return uint32(d.order.Uint16(values[2*i:]))
+	default:
+		return uint32(values[i])
+	}
+}
+
+// short returns a tag's first value, or 0 if the tag is absent.
+func (d directory) short(tag uint16) uint16 { return uint16(d.number(tag, 0)) }
 
 // with returns a copy of the file in which the given tags have new values.
 func (d directory) with(shorts map[uint16]uint16) []byte {
@@ -111,11 +145,17 @@ func (d directory) with(shorts map[uint16]uint16) []byte {
 	return file
 }
 
-// readableTIFF names the variant of a TIFF file that cannot be read, and labels
-// the four samples of a CMYK one as RGBA, which the decoder unpacks alike. Other
-// content passes unchanged.
+// readableTIFF names the variant of a TIFF file that cannot be read. It labels
+// the four samples of a CMYK one as RGBA, which the decoder unpacks alike, and
+// YCbCr JPEG as RGB, so that it gives the size. Other content passes unchanged.
 func readableTIFF(content []byte) ([]byte, error) {
 	d := directoryOf(content)
+	if bytes.HasPrefix(content, []byte("II+\x00")) || bytes.HasPrefix(content, []byte("MM\x00+")) {
+		return nil, errors.New("a BigTIFF cannot be read: save it as PNG")
+	}
+	if d.holdsJPEG() {
+		return d.with(map[uint16]uint16{tagPhotometric: min(d.short(tagPhotometric), photometricRGB)}), nil
+	}
 	for _, unread := range unreadTIFFs {
 		if d.short(unread.tag) == unread.value {
 			return nil, fmt.Errorf("a TIFF with %s cannot be read: save it as PNG", unread.variant)
@@ -131,7 +171,10 @@ func readableTIFF(content []byte) ([]byte, error) {
 	return content, nil
 }
 
-func decodeTIFF(content []byte) (image.Image, error) {
+func decodeTIFF(content []byte, size image.Point) (image.Image, error) {
+	if d := directoryOf(content); d.holdsJPEG() {
+		return d.decodeJPEG(size)
+	}
 	readable, err := readableTIFF(content)
 	if err != nil {
 		return nil, err

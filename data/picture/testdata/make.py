@@ -40,7 +40,22 @@ def main() -> None:
     clear.save(HERE / "transparent.png")
     clear.save(HERE / "animated.webp", save_all=True, append_images=[clear.rotate(180)], quality=95)
     image.convert("F").save(HERE / "refused-float.tiff", compression="tiff_lzw")
-    image.save(HERE / "refused-jpeg.tiff", compression="jpeg")
+    image.save(HERE / "jpeg-rgb.tiff", compression="jpeg", quality=95, strip_size=8 * 32 * 3)
+    image.convert("YCbCr").save(HERE / "jpeg-ycbcr.tiff", compression="jpeg", quality=95)
+    image.convert("CMYK").save(HERE / "refused-jpeg.tiff", compression="jpeg")
+
+    # These have fine detail, for jpeg_test.go, and end in partial blocks.
+    box = (-0.9, -0.35, -0.6, -0.05)
+    planes = [Image.effect_mandelbrot((203, 139), box, steps) for steps in (40, 90, 200)]
+    detail = Image.merge("RGB", [plane.point(lambda v: 70 + v // 2) for plane in planes])
+    (HERE / "detail").mkdir(exist_ok=True)
+    for name, progressive in (("sequential", False), ("progressive", True)):
+        stem = HERE / "detail" / name
+        detail.convert("L").save(f"{stem}-grey.jpg", progressive=progressive, quality=98)
+        detail.save(f"{stem}-444.jpg", progressive=progressive, subsampling=0, optimize=True)
+        detail.save(f"{stem}-422.jpg", progressive=progressive, subsampling=1, quality=30)
+        detail.save(f"{stem}-420.jpg", progressive=progressive, subsampling=2)
+        detail.save(f"{stem}-420-restarts.jpg", progressive=progressive, restart_marker_blocks=5)
 
 
 if __name__ == "__main__":
