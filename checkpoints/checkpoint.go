@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"syscall"
 )
 
 // Version is the format that [Draft.Encode] writes, and the newest that
@@ -130,6 +131,9 @@ func cutWord(b []byte) (rest []byte, word uint32) {
 // Read decodes the file at path.
 func Read(path string) (Checkpoint, error) {
 	file, err := os.ReadFile(path)
+	if errors.Is(err, syscall.EIO) { // a bad sector
+		return Checkpoint{}, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
 	if err != nil {
 		return Checkpoint{}, err
 	}

@@ -105,7 +105,7 @@ func TestStoreKeepsTwoAndFallsBack(t *testing.T) {
 	if _, _, err := store.Latest(); !errors.Is(err, checkpoints.ErrNone) {
 		t.Fatalf("empty store: %v", err)
 	}
-	must(t, os.WriteFile(store.Path(5)+".tmp", nil, 0o600))
+	must(t, os.WriteFile(filepath.Join(store.Dir, ".quell-KILLED.partial"), nil, 0o600))
 	for _, step := range []int{0, 10, 20} {
 		must(t, store.Save(step, numbered(step)))
 	}

@@ -42,12 +42,13 @@ func (s Store) Steps() ([]int, error) {
 }
 
 // Save writes d as the checkpoint of step. Only then does it remove all but the
-// last [Keep], and what killed writers left behind. Files of later steps are
-// set aside: they are the damaged ones that [Store.Latest] passed over.
+// last [Keep]. Files of later steps are set aside: they are the damaged ones that
+// [Store.Latest] passed over.
 func (s Store) Save(step int, d Draft) error {
 	if err := os.MkdirAll(s.Dir, 0o777); err != nil {
-		return err
+		return WriteError(s.Dir, err)
 	}
+	sweep(s.Dir) // first, since what a killed writer left may be what fills the disk
 	if err := WriteFile(s.Path(step), d.Encode); err != nil {
 		return err
 	}
@@ -63,10 +64,6 @@ func (s Store) Save(step int, d Draft) error {
 		case i >= newest+Keep:
 			err = errors.Join(err, os.Remove(s.Path(other)))
 		}
-	}
-	leftovers, _ := fs.Glob(os.DirFS(s.Dir), "step-*.ckpt.tmp") // the pattern is well formed
-	for _, name := range leftovers {
-		err = errors.Join(err, os.Remove(filepath.Join(s.Dir, name)))
 	}
 	return err
 }

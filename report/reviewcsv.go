@@ -46,7 +46,7 @@ func (f Files) Check() error {
 			return cmp.Or(err, fmt.Errorf("%s exists and is not part of an earlier report: give --csv another folder", path))
 		}
 	}
-	return nil
+	return checkpoints.CheckWritable(filepath.Join(f.CSV, csvFiles[0].name))
 }
 
 // Save writes the page and the CSV files.

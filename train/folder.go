@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gofrs/flock"
-
 	"github.com/quell/quell/checkpoints"
 	"github.com/quell/quell/data"
 	"github.com/quell/quell/data/table"
@@ -55,25 +53,6 @@ func (f folder) checkVacant() error {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-// LockFile is the file by which [Lock] claims a folder.
-const LockFile = ".lock"
-
-// Lock makes a folder if need be, and claims it until unlock is called or the process ends.
-func Lock(dir string) (unlock func() error, err error) {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, fmt.Errorf("the run folder cannot be made: %w", err)
-	}
-	lock := flock.New(filepath.Join(dir, LockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
-	locked, err := lock.TryLock()
-	if err != nil {
-		return nil, fmt.Errorf("the run folder cannot be locked: %w", err)
-	}
-	if !locked {
-		return nil, fmt.Errorf("%s is in use by another process: wait for that to end, or stop it", dir)
-	}
-	return lock.Unlock, nil
 }
 
 // CheckOutside refuses a folder for output that would become a class of the data set at root.
@@ -204,7 +183,9 @@ func LoadModel(path string) (*nn.Model, error) {
 		return nil, err
 	}
 	model, err := nn.ReadModel(content)
-	if err != nil {
+	if dir := folder(filepath.Dir(path)); err != nil && filepath.Base(path) == ModelFile && exists(dir.store().Dir) {
+		return nil, fmt.Errorf("%s: %w\nif it is damaged, `quell resume %s` writes it again from the run's checkpoint", path, err, dir)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return model, nil

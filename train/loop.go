@@ -15,6 +15,10 @@ import (
 // and of a NaN. In between it only queues steps.
 const pollEvery = 250 * time.Millisecond
 
+// restPerRow spaces the rewritings of the metrics file by its length, or a run of
+// very many short epochs would spend a core on them. A checkpoint always has one.
+const restPerRow = 200 * time.Microsecond
+
 // run trains until there is a reason to stop, and leaves every file up to date.
 func (s *session) run(ctx context.Context) (Result, error) {
 	// Rows that a killed session wrote after its last checkpoint will come again.
@@ -184,7 +188,7 @@ func (s *session) checkpoint() error {
 	if err != nil {
 		return err
 	}
-	contents := files{checkpoint: now}
+	contents := files{checkpoint: now, history: s.History}
 	if model := now.model(); model != s.published {
 		contents.model, s.published = model, s.best
 	}
@@ -220,7 +224,9 @@ func (s *session) endEpoch(ctx context.Context, m meter) error {
 		s.best, s.published = contents.model, contents.model
 	}
 	s.Epoch, s.Sums, s.History = row.Epoch, nn.Losses{}, append(s.History, row)
-	contents.history = s.History
+	if time.Since(s.listed) >= time.Duration(len(s.History))*restPerRow {
+		contents.history, s.listed = s.History, time.Now()
+	}
 	s.save(contents)
 	s.monitor.Epoch(row, m.read(&s.Run, loss))
 	return nil

@@ -72,7 +72,8 @@ func resume(ctx context.Context, dir string, o Options, decide func(*state) (Cha
 		return Result{}, err
 	}
 	if !s.folder.occupied() {
-		return Result{}, fmt.Errorf("%s holds no run: give the folder that `quell train --out` made", dir)
+		return Result{}, fmt.Errorf("%s holds no run: give the folder that `quell train --out` made, "+
+			"or repeat that command if it was stopped before its first checkpoint", dir)
 	}
 	if err := s.onLeader(s.lock); err != nil {
 		return Result{}, err
@@ -94,8 +95,8 @@ func resume(ctx context.Context, dir string, o Options, decide func(*state) (Cha
 	}
 	if saved.Finished() && s.Finished() {
 		s.monitor.Note(fmt.Sprintf("the run has already finished its %d epochs; a larger --epochs extends it", s.Epoch))
-		if s.world.Leads() && !exists(s.folder.path(ModelFile)) {
-			err = s.folder.write(files{model: saved.model()})
+		if s.world.Leads() {
+			err = s.folder.restore(saved, s.monitor)
 		}
 		return Result{Stop: Finished, Dir: dir, Run: saved.Run}, err
 	}

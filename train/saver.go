@@ -3,8 +3,11 @@ package train
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/quell/quell/checkpoints"
@@ -13,8 +16,10 @@ import (
 
 // saver writes a run's files in the background. Training never waits for the
 // disk: a file that is still queued gives way to a newer version of itself.
+// After a failure it writes no more, so no checkpoint vouches for a missing file.
 type saver struct {
 	folder folder
+	claim  *checkpoints.Claim
 	writer sync.WaitGroup
 
 	mutex   sync.Mutex
@@ -46,13 +51,18 @@ func (s *saver) queue(f files) {
 func (s *saver) drain() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	for s.queued.model != nil || s.queued.history != nil || s.queued.checkpoint != nil {
+	for s.err == nil && (s.queued.model != nil || s.queued.history != nil || s.queued.checkpoint != nil) {
 		f := s.queued
 		s.queued = files{}
 		s.mutex.Unlock()
-		err := s.folder.write(f)
+		err := s.claim.Check()
+		if err == nil {
+			if err = s.folder.write(f); err != nil {
+				err = cmp.Or(s.claim.Check(), err)
+			}
+		}
 		s.mutex.Lock()
-		s.err = cmp.Or(s.err, err)
+		s.err = err
 	}
 	s.running = false
 }
@@ -61,8 +71,10 @@ func (s *saver) drain() {
 func (s *saver) status() (backlog bool, err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.err != nil {
-		err = fmt.Errorf("%w\nthe last checkpoint is kept: make room or restore access, then `quell resume %s`", s.err, s.folder)
+	if errors.Is(s.err, checkpoints.ErrMoved) {
+		err = fmt.Errorf("%w\nthe run has stopped: give `quell resume` the folder where it is now", s.err)
+	} else if s.err != nil {
+		err = fmt.Errorf("%w\nthe last checkpoint is kept: once that is put right, go on with `quell resume %s`", s.err, s.folder)
 	}
 	return s.queued.checkpoint != nil, err
 }
@@ -95,6 +107,26 @@ func (f folder) write(contents files) error {
 		return f.save(contents.checkpoint)
 	}
 	return nil
+}
+
+// restore rewrites the files of a finished run that were lost or damaged, or
+// that a kill left behind its last checkpoint.
+func (f folder) restore(saved *snapshot, monitor Monitor) error {
+	var contents files
+	if _, err := LoadModel(string(f)); err != nil {
+		contents.model = saved.model()
+		monitor.Note("writing " + f.path(ModelFile) + " again from the checkpoint")
+	}
+	if !exists(f.path(MetricsFile)) {
+		contents.history = saved.History
+	}
+	var listed Run
+	if text, err := os.ReadFile(f.path(RunFile)); err != nil || json.Unmarshal(text, &listed) != nil || !listed.Finished() || listed.Step != saved.Step {
+		if err := writeJSON(f.path(RunFile), saved.Run); err != nil {
+			return err
+		}
+	}
+	return f.write(contents)
 }
 
 // metricsTable returns the whole metrics file. It is never appended to, so a

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/quell/quell/checkpoints"
 	"github.com/quell/quell/data"
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/collective"
@@ -26,6 +27,7 @@ type session struct {
 	world   *collective.World
 	monitor Monitor
 	began   time.Time
+	listed  time.Time // when the metrics were last sent to their file
 	folder  folder
 	saver   saver
 	closers []func() error
@@ -69,9 +71,10 @@ func (s *session) close(err error) error {
 }
 
 func (s *session) lock() error {
-	unlock, err := Lock(string(s.folder))
+	claim, err := checkpoints.Lock(string(s.folder))
 	if err == nil {
-		s.onClose(unlock)
+		s.saver.claim = claim
+		s.onClose(claim.Release)
 	}
 	return err
 }
@@ -131,7 +134,7 @@ func (s *session) saveOpening() error {
 		return err
 	}
 	if err := os.MkdirAll(s.folder.store().Dir, 0o777); err != nil {
-		return fmt.Errorf("the run folder cannot be made: %w", err)
+		return checkpoints.WriteError(string(s.folder), err)
 	}
 	if err := writeJSON(s.folder.manifestPath(), s.set.Manifest); err != nil {
 		return err

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"image"
 	"image/png"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/quell/quell/checkpoints"
 	"github.com/quell/quell/data"
 	"github.com/quell/quell/data/picture"
 	"github.com/quell/quell/kernels"
@@ -68,33 +68,7 @@ func Generate(ctx context.Context, out string, o Options) error {
 	if err := o.check(); err != nil {
 		return err
 	}
-	if entries, err := os.ReadDir(out); len(entries) > 0 {
-		return fmt.Errorf("%s is not empty: name a new folder, or empty this one", out)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := os.MkdirAll(out, 0o777); err != nil {
-		return err
-	}
-	// The parts appear only when complete, so that half a set is never trained on.
-	staging := filepath.Join(out, ".unfinished")
-	if err := os.Mkdir(staging, 0o777); err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(staging) }()
-	if err := write(ctx, staging, o); err != nil {
-		return err
-	}
-	parts, err := os.ReadDir(staging)
-	if err != nil {
-		return err
-	}
-	for _, part := range parts {
-		if err := os.Rename(filepath.Join(staging, part.Name()), filepath.Join(out, part.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
+	return checkpoints.FillFolder(out, func(staging string) error { return write(ctx, staging, o) })
 }
 
 // place identifies an image of the set.

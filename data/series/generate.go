@@ -2,16 +2,14 @@ package series
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"strconv"
 
+	"github.com/quell/quell/checkpoints"
 	"github.com/quell/quell/data/table"
 )
 
@@ -52,28 +50,19 @@ func Generate(ctx context.Context, dir string, r Recipe) error {
 	if err := r.check(); err != nil {
 		return err
 	}
-	if entries, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	} else if len(entries) > 0 {
-		return fmt.Errorf("%s is not empty: name a new or empty folder", dir)
-	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	for _, part := range []struct {
-		name   string
-		stream uint64
-		hide   bool
-	}{{TrainFile, 0, true}, {TruthFile, 0, false}, {TestFile, 1, false}} {
-		file, err := os.Create(filepath.Join(dir, part.name))
-		if err != nil {
-			return err
+	return checkpoints.FillFolder(dir, func(staging string) error {
+		for _, part := range []struct {
+			name   string
+			stream uint64
+			hide   bool
+		}{{TrainFile, 0, true}, {TruthFile, 0, false}, {TestFile, 1, false}} {
+			err := checkpoints.WriteFile(filepath.Join(staging, part.name), func(w io.Writer) error { return r.write(ctx, w, part.stream, part.hide) })
+			if err != nil {
+				return err
+			}
 		}
-		if err := errors.Join(r.write(ctx, file, part.stream, part.hide), file.Close()); err != nil {
-			return errors.Join(err, os.Remove(file.Name()))
-		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // write draws a set of series from one random stream, in shuffled order.

@@ -52,11 +52,16 @@ func (f folder) open(root string, set *data.Training, recipes []train.Config, re
 	if _, err := f.readTerms(); err != nil { // before a lock file is left in someone's folder
 		return err
 	}
-	unlock, err := train.Lock(string(f))
+	claim, err := checkpoints.Lock(string(f))
 	if err != nil {
 		return err
 	}
-	*release = func() error { return errors.Join(os.RemoveAll(f.path(claimsDir)), unlock()) }
+	*release = func() error {
+		if err := claim.Check(); err != nil { // the claims at this path may be another process's
+			return errors.Join(fmt.Errorf("%w: repeat the command with its new place as --out", err), claim.Release())
+		}
+		return errors.Join(os.RemoveAll(f.path(claimsDir)), claim.Release())
+	}
 	t, err := f.readTerms()
 	if err != nil {
 		return err
@@ -77,7 +82,9 @@ func (f folder) readTerms() (terms, error) {
 	text, err := os.ReadFile(f.path(termsFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		entries, _ := os.ReadDir(string(f))
-		if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != train.LockFile && e.Name() != termsFile+".tmp" }) {
+		if slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+			return e.Name() != checkpoints.LockFile && !checkpoints.IsTemporary(e.Name())
+		}) {
 			return t, fmt.Errorf("%s holds other files and no comparison: give --out a new or an empty folder", f)
 		}
 		return t, nil

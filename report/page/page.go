@@ -108,9 +108,9 @@ func (p *Page) Save(path string) error {
 // a command can fail before its work and not after.
 func CheckPath(path string) error {
 	start, err := checkpoints.ReadStart(path, len(signature))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil || strings.HasPrefix(signature, string(start)) {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && strings.HasPrefix(signature, string(start)) {
+		return checkpoints.CheckWritable(path)
+	} else if err != nil {
 		return err
 	}
 	return fmt.Errorf("%s exists and is not a page that Quell wrote: give the report another name", path)
