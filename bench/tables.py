@@ -50,7 +50,11 @@ PROBLEMS: dict[str, Callable[[Path], Problem]] = {
     "slump": lambda data: (pd.read_csv(data / "tables/slump/slump.csv"), 3),
     "enb": lambda data: (pd.read_csv(data / "tables/enb/enb.csv"), 2),
     "friedman3": lambda _: frame(*datasets.make_friedman3(300, noise=0.1, random_state=1)),
-    "wine": lambda _: column_of(datasets.load_wine().data, 0),
+    "wine-alcohol": lambda _: column_of(datasets.load_wine().data, 0),
+    "wine-ash": lambda _: column_of(datasets.load_wine().data, 2),
+    "wine-magnesium": lambda _: column_of(datasets.load_wine().data, 4),
+    "wine-colour": lambda _: column_of(datasets.load_wine().data, 9),
+    "wine-proline": lambda _: column_of(datasets.load_wine().data, 12),
     "cancer": lambda _: column_of(datasets.load_breast_cancer().data[:400], 4),
     "iris": lambda _: column_of(datasets.load_iris().data, 1),
 }

@@ -20,9 +20,10 @@ const (
 	trialTolerance = 0.01
 	stepsPerRow    = 300
 
-	// The two parts of a penalty.
+	// The parts of a penalty.
 	priorWeight = 0.5
 	costWeight  = 0.002
+	sizeWeight  = 0.004 // for each doubling of the table past refineRows
 
 	// raceMargin, over the root of the rows seen so far, is the lag in energy that ends a trial.
 	raceMargin = 0.3
@@ -97,7 +98,9 @@ func newChain(f *fitter, folds []*fold, target int, ranges []anneal.Range) *chai
 
 // penalty is added to the logarithm of the score. Its first part keeps a small
 // table from chasing noise far from the usual parameters, and fades with size.
-// Its second prefers, among equals, the smaller C, which is quicker to fit.
+// Its second prefers, among equals, the smaller C, which is quicker to fit. Its
+// third does so more firmly for a large table, whose final fit is most of the
+// work, and prefers a wider epsilon too, which leaves fewer support vectors.
 func (c *chain) penalty(point []float64) float64 {
 	distance := 0.0
 	for i, r := range c.ranges {
@@ -105,7 +108,9 @@ func (c *chain) penalty(point []float64) float64 {
 			distance += math.Pow(math.Log(point[i]/r.Start), 2)
 		}
 	}
-	return priorWeight*distance/float64(c.tested) + costWeight*math.Log1p(point[0])
+	cost, doublings := math.Log1p(point[0]), max(0, math.Log2(float64(c.rows())/refineRows))
+	narrowness := math.Log(1 / max(point[2], leastEpsilon))
+	return priorWeight*distance/float64(c.tested) + costWeight*cost + sizeWeight*doublings*(cost+narrowness)
 }
 
 // score undoes energy.

@@ -26,6 +26,8 @@ const (
 	refineRows = 8000
 )
 
+const leastEpsilon = 0.003
+
 // Parameters are those of one target, on the standardised scale.
 type Parameters struct {
 	C       float64 `json:"c"`
@@ -56,7 +58,7 @@ type choice struct {
 // ranges returns where C, gamma and epsilon are sought.
 func (f *fitter) ranges() []anneal.Range {
 	unit := 1 / float64(len(f.inputs)) // the gamma at which a typical pair's kernel is exp(-2)
-	ranges := []anneal.Range{{Min: 0.03, Start: 20, Max: 1e4}, {Min: unit / 1000, Start: unit / 8, Max: 50 * unit}, {Min: 0.003, Start: defaultEpsilon, Max: 1}}
+	ranges := []anneal.Range{{Min: 0.03, Start: 20, Max: 1e4}, {Min: unit / 1000, Start: unit / 8, Max: 50 * unit}, {Min: leastEpsilon, Start: defaultEpsilon, Max: 1}}
 	switch f.kernel() {
 	case gram.Linear:
 		ranges[0], ranges[1] = anneal.Range{Min: 1e-4, Start: 0.1, Max: 100}, anneal.Fixed(0)
