@@ -68,17 +68,23 @@ def grid_search(train: pd.DataFrame, test: pd.DataFrame, targets: int, jobs: int
     model = TransformedTargetRegressor(make_pipeline(StandardScaler(), SVR(epsilon=0.1)), transformer=StandardScaler())
     folds = KFold(FOLDS, shuffle=True, random_state=0)
     began = time.perf_counter()
-    fits = [GridSearchCV(model, GRID, cv=folds, scoring="neg_mean_squared_error", n_jobs=jobs).fit(x, column) for column in y.T]
+    fits = [
+        GridSearchCV(model, GRID, cv=folds, scoring="neg_mean_squared_error", n_jobs=jobs).fit(x, column)
+        for column in y.T
+    ]
     seconds = time.perf_counter() - began
     return np.column_stack([fit.predict(test.to_numpy()[:, :-targets]) for fit in fits]), seconds
 
 
-def anneal(quell: str, train: pd.DataFrame, test: pd.DataFrame, targets: int, scratch: Path) -> tuple[np.ndarray, float]:
+def anneal(
+    quell: str, train: pd.DataFrame, test: pd.DataFrame, targets: int, scratch: Path
+) -> tuple[np.ndarray, float]:
     train.to_csv(scratch / "train.csv", index=False)
     test.to_csv(scratch / "test.csv", index=False)
     names = ",".join(train.columns[-targets:])
     began = time.perf_counter()
-    subprocess.run([quell, "fit", "svr", "train.csv", "--target", names, "--out", "model", "--device", "cpu"], cwd=scratch, check=True, capture_output=True)
+    command = [quell, "fit", "svr", "train.csv", "--target", names, "--out", "model", "--device", "cpu"]
+    subprocess.run(command, cwd=scratch, check=True, capture_output=True)
     seconds = time.perf_counter() - began
     said = subprocess.run([quell, "predict", "model", "test.csv"], cwd=scratch, check=True, capture_output=True)
     return pd.read_csv(io.BytesIO(said.stdout)).to_numpy(), seconds
@@ -91,12 +97,16 @@ def tuning_row(name: str, problem: Problem, quell: str, scratch: Path) -> str:
     grid_search(table[:20], table[:1], targets)  # starts the worker processes
     for fold in range(FOLDS):
         held = np.arange(len(table)) % FOLDS == fold
-        runs = anneal(quell, table[~held], table[held], targets, scratch), grid_search(table[~held], table[held], targets)
+        runs = (
+            anneal(quell, table[~held], table[held], targets, scratch),
+            grid_search(table[~held], table[held], targets),
+        )
         for side, (values, took) in enumerate(runs):
             predicted[side, held] = values
             seconds[side] += took
     scores = [", ".join(f"{r2:.3f}" for r2 in r2_score(truth, side, multioutput="raw_values")) for side in predicted]
-    return f"| tune {name} | {seconds[0]:.2f} | {seconds[1]:.2f} | {seconds[1] / seconds[0]:.1f}x | {scores[0]} | {scores[1]} |"
+    ours, theirs = seconds
+    return f"| tune {name} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x | {scores[0]} | {scores[1]} |"
 
 
 def reading_row(name: str, rows: int, scratch: Path) -> str:
@@ -107,7 +117,9 @@ def reading_row(name: str, rows: int, scratch: Path) -> str:
     ours, theirs = [], []
     for _ in range(3):
         command = [str(reader), "-test.run=^$", "-test.bench=Read", "-test.benchtime=1x"]
-        said = subprocess.run(command, env={**os.environ, "QUELL_TABLE": str(path)}, check=True, capture_output=True, text=True)
+        said = subprocess.run(
+            command, env={**os.environ, "QUELL_TABLE": str(path)}, check=True, capture_output=True, text=True
+        )
         ours.append(float(re.findall(r"([\d.]+) ns/op", said.stdout)[0]) / 1e9)
         began = time.perf_counter()
         pd.read_csv(path)

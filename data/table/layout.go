@@ -192,7 +192,9 @@ func (t *Table) indexDelimited() error {
 	}
 	t.findMarks()
 	t.dropFooter()
-	t.nameColumns(header.cells, headed)
+	if t.nameColumns(header.cells, headed); len(t.Names) == 0 {
+		return fmt.Errorf("%s %w", t.Path, errEmpty)
+	}
 	return t.checkWidths()
 }
 
@@ -234,11 +236,18 @@ func (s shape) isComment() bool {
 }
 
 // checkWidths refuses a row with more cells than the header, since its values
-// may be under the wrong names.
+// may be under the wrong names. People leave out empty cells at the end of a
+// row, so one with fewer is taken, with a note.
 func (t *Table) checkWidths() error {
 	var cells []string
+	short := false
 	for row, r := range t.rows {
-		if strings.Count(t.text[r.start:r.end], string(t.separator)) < t.width {
+		count := strings.Count(t.text[r.start:r.end], string(t.separator)) + 1
+		if !short && count <= t.fields[len(t.fields)-1] {
+			short = true
+			t.note("rows with fewer cells than the header, the first on %s, are taken to end in empty cells", t.place(r))
+		}
+		if count <= t.width {
 			continue
 		}
 		cells = t.cells(r, cells)

@@ -76,7 +76,7 @@ func TestSpellingsOfOneTable(t *testing.T) {
 }
 
 func TestWhatIsPassedOverIsNoted(t *testing.T) {
-	for name, notes := range map[string]int{"plain": 0, "row names": 0, "title": 1, "footer": 1, "totals": 1, "comments, repeats": 2} {
+	for name, notes := range map[string]int{"plain": 0, "margins": 1, "row names": 1, "title": 1, "footer": 1, "totals": 1, "comments, repeats": 2} {
 		if table, _, _ := numbers(spellings()[name]); len(table.Notes) != notes {
 			t.Errorf("%s: notes %q", name, table.Notes)
 		}

@@ -3,6 +3,7 @@ package tabular
 import (
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -124,8 +125,9 @@ func isID(t *table.Table, column int, numeric bool) bool {
 		}
 		distinct[text] = true
 	}
-	// Half, since a table may hold each row twice. "Floor no." may be a quantity; an id is none.
-	return len(distinct) == t.Rows() || named && (2*len(distinct) >= t.Rows() || strings.HasSuffix(strings.ToLower(t.Names[column]), "id"))
+	// A "NO" or an "index" that repeats may be a quantity. An id is none.
+	name := strings.ToLower(t.Names[column])
+	return len(distinct) == t.Rows() || named && (strings.HasSuffix(name, "id") || strings.HasPrefix(name, "unnamed"))
 }
 
 // label returns the name under which a cell is a class or a category, or "" if
@@ -185,6 +187,16 @@ func encode(t *table.Table, column int, names []string, other func(row int, name
 	return codes, nil
 }
 
+// numbers is [table.Table.Matrix] for values whose squares can be summed.
+func numbers(t *table.Table, columns []int) ([]float64, error) {
+	const largest = 1e100
+	values, err := t.Matrix(columns)
+	if at := slices.IndexFunc(values, func(v float64) bool { return math.Abs(v) > largest }); at >= 0 {
+		return nil, t.Errorf(at/len(columns), columns[at%len(columns)], "%g is past the limit of %g: correct the cell, or use larger units", values[at], largest)
+	}
+	return values, err
+}
+
 // features reads inputs from a table: [rows, width(inputs)].
 func features(t *table.Table, inputs []Input) (*mat.Dense, error) {
 	if t.Rows() == 0 {
@@ -201,7 +213,7 @@ func features(t *table.Table, inputs []Input) (*mat.Dense, error) {
 			plain = append(plain, columns[i])
 		}
 	}
-	values, err := t.Matrix(plain)
+	values, err := numbers(t, plain)
 	if err != nil {
 		return nil, err
 	}

@@ -92,7 +92,7 @@ func load(t *table.Table, o Options) (*dataset, error) {
 }
 
 func quantities(t *table.Table, columns []int) (*mat.Dense, error) {
-	values, err := t.Matrix(columns)
+	values, err := numbers(t, columns)
 	if err != nil {
 		return nil, err
 	}

@@ -182,6 +182,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		{"a,y\n1,2\n2,high\n", fixed(SVR, "y"), `row 2 (line 3), column "y": "high" is not a number`},
 		{"a,m,y\n1,tin,2\n2,tin,3\n", fixed(SVR, "y"), `--categorical "m"`},
 		{"a,m,y\n1,2 cm,2\n2,3 cm,3\n", fixed(SVR, "y"), `"2 cm" is not a number`},
+		{"a,y\n1,2\n1e200,3\n", fixed(SVR, "y"), `row 2 (line 3), column "a": 1e+200 is past the limit`},
 		{"a,y\n1,2\n1,3\n", fixed(SVR, "y"), "no input that varies"},
 		{"a,y\n1,cat\n2,cat\n", fixed(SVM, "y"), `only one class, "cat"`},
 		{"a,y\n1,cat\n2,\n", fixed(Semisup, "y"), `only one class, "cat"`},

@@ -13,8 +13,9 @@ import (
 
 const (
 	// crossRows is the largest table that is cross-validated by default. In a
-	// larger one a fifth of the rows is enough for a measurement.
-	crossRows = 500
+	// larger one a fifth of the rows is enough for a measurement, unless that is
+	// only a few groups.
+	crossRows, groupedCrossRows = 500, 5000
 	// heldRows is about the most rows that are held out.
 	heldRows = 5000
 	// refitGain is the share of rows below which those held out are not worth a second fit.
@@ -39,7 +40,7 @@ func (f *fitter) validation() Validation {
 		return Cross
 	case !f.tunes():
 		return None
-	case f.rows() <= crossRows:
+	case f.rows() <= crossRows, f.Group != "" && f.rows() <= groupedCrossRows:
 		return Cross
 	}
 	return HoldOut
