@@ -23,7 +23,8 @@ const (
 	// The parts of a penalty.
 	priorWeight = 0.5
 	costWeight  = 0.002
-	sizeWeight  = 0.004 // for each doubling of the table past refineRows
+	sizeWeight  = 0.004  // for each doubling of the table past refineRows
+	quickRows   = 25_000 // up to which the final fit is too quick for that to count
 
 	// raceMargin, over the root of the rows seen so far, is the lag in energy that ends a trial.
 	raceMargin = 0.3
@@ -79,7 +80,7 @@ func newChain(f *fitter, folds []*fold, target int, ranges []anneal.Range) *chai
 	for _, fold := range folds {
 		c.tested += len(fold.test)
 		if f.Method == SVR {
-			c.unit += float64(len(fold.test)) * math.Pow(fold.scaling.Std[target], 2)
+			c.unit += float64(len(fold.test)) * fold.scaling.Std[target] * fold.scaling.Std[target]
 			continue
 		}
 		for _, row := range fold.test {
@@ -108,7 +109,10 @@ func (c *chain) penalty(point []float64) float64 {
 			distance += math.Pow(math.Log(point[i]/r.Start), 2)
 		}
 	}
-	cost, doublings := math.Log1p(point[0]), max(0, math.Log2(float64(c.rows())/refineRows))
+	cost, doublings := math.Log1p(point[0]), 0.0
+	if c.rows() > quickRows {
+		doublings = math.Log2(float64(c.rows()) / refineRows)
+	}
 	narrowness := math.Log(1 / max(point[2], leastEpsilon))
 	return priorWeight*distance/float64(c.tested) + costWeight*cost + sizeWeight*doublings*(cost+narrowness)
 }
