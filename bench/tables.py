@@ -5,7 +5,8 @@
 DATA holds tables/enb and tables/slump. A tuning row holds out row mod 5 = 0 to 4
 in turn; R2 is over all held-out predictions, and the time is the sum of the five
 fits. Quell's is that of the whole command, its own validation included, and
-scikit-learn's that of GridSearchCV.fit on every core, without its imports.
+scikit-learn's that of GridSearchCV.fit on every core, without its imports. Both
+standardise inside each fold.
 """
 
 import argparse
