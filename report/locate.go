@@ -85,8 +85,11 @@ func (l *Located) ScoreLine() string {
 	if s.OK.Positions > 0 && s.OK.Positions < s.Positions {
 		line += fmt.Sprintf("; RMSE %.3f m over the %d that are ok", s.OK.RMSE, s.OK.Positions)
 	}
-	if s.Unplaced+s.Unmatched > 0 {
-		line += fmt.Sprintf("; left out: %d with no coordinates, %d at a time with no range or move", s.Unplaced, s.Unmatched)
+	if s.Unplaced > 0 {
+		line += fmt.Sprintf("; left out: %d with no coordinates", s.Unplaced)
+	}
+	if s.Unmatched > 0 {
+		line += fmt.Sprintf("; left out: %d at a time with no range or move", s.Unmatched)
 	}
 	return line
 }

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
+	"path/filepath"
 
 	"github.com/quell/quell/internal/locatestudy"
 	"github.com/quell/quell/report"
@@ -93,16 +95,14 @@ func (c *locateCommand) Run(ctx context.Context, out *output) error {
 			located.ListPositions()
 		}
 	}
-	if err := show(out, located, text); err != nil {
-		return err
+	if c.Report != "" { // first, since a reader that leaves early ends the process
+		err = located.Page(filepath.Base(c.Dir)).Save(c.Report)
 	}
+	err = errors.Join(err, show(out, located, text))
 	if located.Score != nil && !c.Summary {
 		out.Note("against the truth: " + located.ScoreLine())
 	}
-	if c.Report == "" {
-		return nil
-	}
-	return located.Page(c.Dir).Save(c.Report)
+	return err
 }
 
 type locateStudyCommand struct {
@@ -135,10 +135,10 @@ func (c *locateStudyCommand) Run(ctx context.Context, out *output) error {
 	if err != nil {
 		return err
 	}
-	if err := show(out, comparisons, report.LocateComparisons); err != nil || c.Report == "" {
-		return err
+	if c.Report != "" {
+		err = report.LocateComparisonPage(comparisons, c.Runs).Save(c.Report)
 	}
-	return report.LocateComparisonPage(comparisons, c.Runs).Save(c.Report)
+	return errors.Join(err, show(out, comparisons, report.LocateComparisons))
 }
 
 type networkCommand struct {

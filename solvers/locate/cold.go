@@ -16,11 +16,12 @@ import (
 
 // looseNode is a node whose place is not proven. Cold starts are tried on it until it is.
 type looseNode struct {
-	prior     geom.Gaussian // what was known when it came loose
-	since     int
-	verdict   status.Verdict
-	judged    int // the step of the verdict
-	wait, due int // steps between attempts, and the step of the next
+	prior         geom.Gaussian // what was known when it came loose
+	since         int
+	verdict       status.Verdict
+	judged        int  // the step of the verdict
+	attempts, due int  // those that have failed, and the step of the next
+	asked         bool // an attempt is due at the present step
 }
 
 // placement is a node's start from a cold start.
@@ -34,20 +35,26 @@ func (p *pass) coldStart(ctx context.Context, t int) error {
 	if len(p.loose) == 0 {
 		return nil
 	}
-	due := false
+	var asking []*looseNode
 	for _, r := range p.line.Step(t) {
 		for _, i := range [2]int32{r.A, r.B} {
 			if l := p.loose[i]; l != nil && l.due <= t {
-				due, l.wait = true, min(2*l.wait+1, max(8, len(p.line.Times)/64))
-				if l.due = t + l.wait; l.verdict.Status == status.Unheard {
+				// Attempts grow rarer as they fail, which bounds their share of the time.
+				l.due, l.asked, asking = t+1+min(l.attempts/4, max(8, len(p.line.Times)/64)), true, append(asking, l)
+				if l.attempts++; l.verdict.Status == status.Unheard {
 					l.verdict.Status = status.Unanchored
 				}
 			}
 		}
 	}
-	if !due {
+	if len(asking) == 0 {
 		return nil
 	}
+	defer func() {
+		for _, l := range asking {
+			l.asked = false
+		}
+	}()
 	standing := make([]coldstart.Standing, len(p.net.Nodes))
 	for i := range standing {
 		belief := p.net.Nodes[i].Belief
@@ -58,8 +65,7 @@ func (p *pass) coldStart(ctx context.Context, t int) error {
 		}
 	}
 	for _, scene := range coldstart.Scenes(p.line, p.model, t, standing) {
-		// A scene waits for a step at which it has a range, and one of its nodes has just come due.
-		if scene.Serials[0] >= p.line.Start[t+1] || !slices.ContainsFunc(scene.Nodes, func(i int32) bool { l := p.loose[i]; return l != nil && l.wait > 0 && l.due == t+l.wait }) {
+		if !slices.ContainsFunc(scene.Nodes, func(i int32) bool { return p.loose[i] != nil && p.loose[i].asked }) {
 			continue
 		}
 		if err := p.place(ctx, t, scene); errors.Is(err, batch.ErrTooLarge) {
@@ -77,6 +83,7 @@ func (p *pass) place(ctx context.Context, t int, scene *coldstart.Scene) error {
 		return err
 	}
 	verdicts := status.Certify(scene, p.line.Vague())
+	var failed []*looseNode
 	for k, i := range scene.Nodes {
 		l := p.loose[i]
 		if l == nil {
@@ -91,7 +98,13 @@ func (p *pass) place(ctx context.Context, t int, scene *coldstart.Scene) error {
 		p.placements = append(p.placements, placement{t, int(i), start})
 		if l.verdict, l.judged = verdicts[k], t; l.verdict.Status == status.OK {
 			delete(p.loose, i)
+			p.company[i].Fix(t)
+		} else {
+			failed = append(failed, l)
 		}
+	}
+	for _, l := range failed { // a large scene is costly to try again
+		l.attempts = max(l.attempts, len(failed)/25)
 	}
 	if p.net.Nodes[scene.Nodes[0]].Errors == nil {
 		return nil

@@ -47,8 +47,8 @@ func (r *Result) describe(o Options) {
 	if r.Radio.Long > 0.05 {
 		r.Notes = append(r.Notes, fmt.Sprintf("about %.0f%% of the ranges are too long, by %.2g m on average", 100*r.Radio.Long, r.Radio.Excess))
 	}
-	if r.Radio.Persistence > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("a pair's successive range errors are correlated (%.2f): the ellipses are widened for that, but may still be too small", r.Radio.Persistence))
+	if r.Radio.Surplus > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("range errors persist, so that %.1f ranges of a pair are worth one: the ellipses are widened for that, but may still be too small", 1+r.Radio.Surplus))
 	}
 	if r.Radio.Sigma > o.RangeSigma {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the ranges scatter more than the given sigma of %g m: using %.3g m", o.RangeSigma, r.Radio.Sigma))

@@ -57,6 +57,11 @@ func TestAccuracyAndCoverage(t *testing.T) {
 		{name: "cold", runs: 4, change: func(s *scenario) { s.Cold, s.Steps, s.RangeSigma, s.AnchorSigma = true, 1, 0.1, 0 }, bpmf: 0.12, batch: 0.12},
 		{name: "cold and biased", runs: 3, bpmf: 0.15, batch: 0.15,
 			change: func(s *scenario) { s.Cold, s.Steps, s.RangeSigma, s.AnchorSigma, s.Scale = true, 1, 0.1, 0.05, 1.07 }},
+		{name: "sharp ranges and rough positions", runs: 3, bpmf: 0.13, batch: 0.13,
+			change: func(s *scenario) {
+				*s = simulate.Resized(2, 400)
+				s.Steps, s.RangeSigma, s.AnchorSigma, s.AgentSigma = 1, 0.1, 0.1, 5
+			}},
 		{name: "no odometry", runs: 2, change: func(s *scenario) { s.Speed, s.Steps, s.AnchorSigma = 0, 8, 0 }, bpmf: 0.9, batch: 0.8,
 			edit: func(n *network.Network) { n.Moves = nil }},
 		{name: "late and silent", runs: 2, change: func(s *scenario) { s.Steps, s.AnchorSigma = 10, 0.3 }, bpmf: 1.3, batch: 1.1,

@@ -2,7 +2,6 @@ package locate
 
 import (
 	"context"
-	"math"
 
 	"github.com/quell/quell/solvers/locate/bpmf"
 	"github.com/quell/quell/solvers/locate/geom"
@@ -22,6 +21,7 @@ type pass struct {
 	doubts map[int]geom.Sym
 	sent   int
 
+	company    []status.Company
 	loose      map[int32]*looseNode
 	placements []placement // by cold starts, in order of time
 	placedCold int         // nodes that have had one
@@ -31,7 +31,7 @@ type pass struct {
 func (r *Result) follow(ctx context.Context, o Options, stage string, ellipses bool) (*pass, error) {
 	n, m := len(r.Nodes), model.New(r.Radio.Ranging)
 	p := &pass{line: r.Timeline, model: m, net: bpmf.NewNetwork(m, r.Dim, n, ellipses), doubts: map[int]geom.Sym{}, loose: map[int32]*looseNode{},
-		beliefs: make([]geom.Gaussian, n*len(r.Times)), status: make([]status.Status, n*len(r.Times))}
+		company: make([]status.Company, n), beliefs: make([]geom.Gaussian, n*len(r.Times)), status: make([]status.Status, n*len(r.Times))}
 	reviewer := reviewer{pass: p, site: model.Site{Model: m, Dim: r.Dim}}
 	for t := range r.Times {
 		o.Progress(stage, t, len(r.Times))
@@ -43,7 +43,7 @@ func (r *Result) follow(ctx context.Context, o Options, stage string, ellipses b
 		if err := p.net.Converge(ctx, 0); err != nil {
 			return nil, err
 		}
-		findings, err := reviewer.review(ctx)
+		findings, err := reviewer.review(ctx, t)
 		if err != nil {
 			return nil, err
 		}
@@ -77,6 +77,13 @@ func (p *pass) record(t int, findings []finding) {
 	first := t * len(p.net.Nodes)
 	for i := range p.net.Nodes {
 		p.beliefs[first+i] = p.net.Nodes[i].Estimate()
+		company, links := &p.company[i], p.net.Links(int32(i))
+		for ; len(links) > 0 && !company.Fixed(t); links = links[1:] {
+			company.Hear(p.line.Dim, links[0].Peer, t)
+		}
+		if variance, adrift := company.Adrift(p.line, i, t); adrift && p.loose[int32(i)] == nil {
+			p.status[first+i], p.doubts[first+i] = status.Underdetermined, geom.Iso(p.line.Dim, variance)
+		}
 	}
 	for i, l := range p.loose {
 		if p.status[first+int(i)] = l.verdict.Status; l.verdict.Doubt > 0 {
@@ -84,9 +91,13 @@ func (p *pass) record(t int, findings []finding) {
 			p.doubts[first+int(i)] = geom.Iso(p.line.Dim, l.verdict.Doubt+drift)
 		}
 	}
-	for _, f := range findings { // the next step starts as unsure as this one ends
+	for _, f := range findings {
 		p.status[first+int(f.node)], p.doubts[first+int(f.node)] = f.status, f.doubt
-		p.net.Nodes[f.node].Widen(f.doubt)
+		if f.status == status.Inconsistent || p.line.Nodes[f.node].Anchor { // the next step starts as unsure as this one ends
+			p.net.Nodes[f.node].Widen(f.doubt)
+		} else { // a Gaussian would forget the other answer, so the doubt stays until a proof
+			p.loose[f.node] = &looseNode{prior: p.prior(f.node), since: t, judged: t, verdict: status.Verdict{Status: f.status, Doubt: f.doubt.Trace()}}
+		}
 	}
 }
 
@@ -100,91 +111,4 @@ func (p *pass) addDoubts() {
 		}
 		p.beliefs[k].Cov = cov.Add(doubt)
 	}
-}
-
-// finding is a doubt about a node that had a position.
-type finding struct {
-	node   int32
-	status status.Status
-	doubt  geom.Sym
-}
-
-// reviewer checks each node after a step, from its own links alone.
-type reviewer struct {
-	*pass
-	site model.Site
-	ends []geom.Vec
-}
-
-// review moves the nodes that are caught on the wrong side of their neighbours,
-// and returns those whose place stays in doubt.
-func (r *reviewer) review(ctx context.Context) (findings []finding, err error) {
-	const attempts, resumeAt = 3, 4
-	suspects := r.net.Active
-	for attempt := 1; ; attempt++ {
-		var again []int32
-		moved := false
-		findings = findings[:0]
-		for _, i := range suspects {
-			node := &r.net.Nodes[i]
-			if node.Exact() || !r.suspect(i) || r.loose[i] != nil {
-				continue
-			}
-			again = append(again, i)
-			r.site.Reset(node.Prior())
-			for k, l := range r.net.Links(i) {
-				r.site.Add(r.ends[k], l.Distance, 0)
-			}
-			at := node.Belief.Mean
-			best, doubt := status.Review(&r.site, at)
-			if attempt < attempts && best.Sub(at).Norm() > r.model.Noise && r.site.Cost(best) < r.site.Cost(at)-0.5 {
-				r.net.Move(i, best)
-				moved = true
-			} else if misfits, miss := r.misfits(i); misfits > 2*(len(r.ends)-misfits) && r.outvoted(i) {
-				findings = append(findings, finding{i, status.Inconsistent, geom.Iso(r.line.Dim, miss*miss)})
-			} else if doubt.Trace() > 0 {
-				findings = append(findings, finding{i, status.Ambiguous, doubt})
-			}
-		}
-		if !moved {
-			return findings, nil
-		}
-		if err := r.net.Converge(ctx, resumeAt); err != nil {
-			return nil, err
-		}
-		suspects = again
-	}
-}
-
-// outvoted reports whether a node has enough neighbours for the fault to be its own. An anchor's survey stands.
-func (r *reviewer) outvoted(i int32) bool {
-	peers := map[int32]bool{}
-	for _, l := range r.net.Links(i) {
-		peers[l.Peer] = true
-	}
-	return len(peers) > r.line.Dim && !r.line.Nodes[i].Anchor
-}
-
-// suspect gathers a node's ends, and reports whether it is worth a search.
-func (r *reviewer) suspect(i int32) bool {
-	r.ends = r.ends[:0]
-	for _, l := range r.net.Links(i) {
-		r.ends = append(r.ends, r.net.Means[l.Peer])
-	}
-	if misfits, _ := r.misfits(i); 3*misfits > len(r.ends) {
-		return true
-	}
-	prior, precision := r.net.Nodes[i].Prior()
-	return status.Suspect(r.line.Dim, r.model.Noise, r.net.Means[i], prior, precision, r.ends)
-}
-
-// misfits counts the ranges to the gathered ends that noise does not explain, and says by how much they miss.
-func (r *reviewer) misfits(i int32) (count int, miss float64) {
-	at, sharpness := r.net.Means[i], 1/r.model.Noise
-	for k, l := range r.net.Links(i) {
-		if off := l.Distance - at.Sub(r.ends[k]).Norm(); !model.Fits(off * sharpness) {
-			count, miss = count+1, miss+min(math.Abs(off), r.line.Typical)
-		}
-	}
-	return count, miss / float64(max(count, 1))
 }

@@ -154,3 +154,19 @@ func TestOneRangeAtATime(t *testing.T) {
 		s.expect(t, r, steps-1, 'C', status.OK)
 	}
 }
+
+func TestOneNeighbourFixesNoTrack(t *testing.T) {
+	s := newSketch(map[rune][]float64{'A': {0, 0}, 'p': {-6, 5}})
+	start := &s.Nodes[s.index('p')]
+	start.Known, start.Sigma = true, 2
+	for time := range 12 {
+		if time > 0 {
+			s.at['p'][0]++
+			s.Moves = append(s.Moves, network.Sample{Time: float64(time), Node: s.index('p'), Vec: geom.Vec{X: 1}})
+		}
+		s.measure(float64(time), "pA")
+	}
+	for _, method := range methods {
+		s.expect(t, solve(t, &s.Network, locate.Options{Method: method, RangeSigma: sigma, MotionSigma: new(0.05)}), 11, 'p', status.Underdetermined)
+	}
+}

@@ -15,6 +15,12 @@ const Replicas = 32
 // minus its sigma to each replica, which gives the right covariance with one bit.
 type Errors [3][Replicas]float32
 
+// forcing is what stays the same over a step's rounds of [Node.Propagate].
+type forcing struct {
+	Errors          // the part that does not depend on the neighbours'
+	cov    geom.Sym // given the neighbours
+}
+
 // Bits returns the noise of the range with a serial number.
 func Bits(serial uint64) uint32 {
 	return kernels.Philox([2]uint32{0, 1}, [4]uint32{uint32(serial), uint32(serial >> 32)})[0]
@@ -53,9 +59,9 @@ func (e *Errors) add(v geom.Vec, bits uint32) {
 	}
 }
 
-// cov returns the replicas' covariance, enlarged by Hotelling's T² quantile over
+// spread returns the replicas' covariance, enlarged by Hotelling's T² quantile over
 // χ²'s, so that its 95% ellipse allows for being drawn from so few.
-func (e *Errors) cov(dim int) (cov geom.Sym) {
+func (e *Errors) spread(dim int) (cov geom.Sym) {
 	for k := range Replicas {
 		cov.AddOuter(e.At(k), 1)
 	}
@@ -69,16 +75,25 @@ func (n *Node) Propagate(m *model.Model, round int, links []Link, means []geom.V
 	if n.Exact() || len(links) == 0 {
 		return true
 	}
-	cov := n.Belief.Cov
+	linearise := func(l Link) (geom.Vec, float64) {
+		u, distance := n.Belief.Mean.Sub(means[l.Peer]).Unit()
+		return u, m.Weight((l.Distance-distance)/m.Noise) / (m.Noise * m.Noise)
+	}
+	cov := &n.forced.cov
 	if round == 0 {
+		// The belief's covariance is from before the last moves, and the rounds converge only with the exact one.
+		information := n.precision
+		for _, l := range links {
+			information.AddOuter(linearise(l))
+		}
+		*cov = information.Inverse(n.dim)
 		for k := range Replicas {
 			n.forced.Set(k, cov.Mul(n.precision.Mul(n.Errors.At(k))))
 		}
 	}
 	var sum Errors
 	for _, l := range links {
-		u, distance := n.Belief.Mean.Sub(means[l.Peer]).Unit()
-		w := m.Weight((l.Distance-distance)/m.Noise) / (m.Noise * m.Noise)
+		u, w := linearise(l)
 		gain := cov.Mul(u)
 		if round == 0 {
 			n.forced.add(gain.Scale(math.Sqrt(w/m.Efficiency)), l.Noise)
@@ -89,7 +104,7 @@ func (n *Node) Propagate(m *model.Model, round int, links []Link, means []geom.V
 	relax := float32(relaxation(round))
 	for axis := range n.dim {
 		for k, old := range &n.Errors[axis] {
-			step := n.forced[axis][k] + sum[axis][k] - old
+			step := n.forced.Errors[axis][k] + sum[axis][k] - old
 			n.Errors[axis][k] = old + relax*step
 			change, size = change+step*step, size+old*old
 		}

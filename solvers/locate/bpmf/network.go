@@ -3,6 +3,7 @@ package bpmf
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/quell/quell/solvers/locate/geom"
 	"github.com/quell/quell/solvers/locate/internal/parallel"
@@ -75,7 +76,7 @@ func (w *Network) Connect(ranges []network.Pair, first int) {
 	var total int32
 	for i := range w.extents {
 		if e := &w.extents[i]; e.count > 0 {
-			w.Active, w.awake[i] = append(w.Active, int32(i)), true
+			w.Active = append(w.Active, int32(i))
 			*e, total = extent{from: total}, total+e.count
 		}
 	}
@@ -96,24 +97,13 @@ func (w *Network) Connect(ranges []network.Pair, first int) {
 }
 
 // Converge runs [Node.Update] until every node has settled, from round first: 0
-// after [Network.Connect], and later to go on after [Network.Move]. The nodes take
-// their turns in order.
+// after [Network.Connect], and later to go on after [Network.Move].
 func (w *Network) Converge(ctx context.Context, first int) error {
-	for round, busy := first, true; busy && round < maxRounds && ctx.Err() == nil; round++ {
-		busy = false
-		for _, i := range w.Active {
-			if node := &w.Nodes[i]; w.awake[i] && (round == 0 || !node.Exact()) {
-				w.awake[i] = false
-				if !node.Update(w.model, round, w.Links(i), w.Means) {
-					busy = true
-					w.wake(i)
-				}
-				w.Means[i] = node.Belief.Mean
-				w.Sent += w.dim
-			}
-		}
-	}
-	return ctx.Err()
+	return w.rounds(ctx, first, [][]int32{w.Active}, w.dim, func(i int32, round int) bool {
+		settled := w.Nodes[i].Update(w.model, round, w.Links(i), w.Means)
+		w.Means[i] = w.Nodes[i].Belief.Mean
+		return settled
+	})
 }
 
 // Move puts a node elsewhere within a step, keeping its prior.
@@ -130,55 +120,71 @@ func (w *Network) wake(i int32) {
 	}
 }
 
-// Propagate runs [Node.Propagate] until every node has settled, if the nodes keep
-// errors. The nodes of a time slot work at once.
+// Propagate runs [Node.Propagate] until every node has settled, if the nodes keep errors.
 func (w *Network) Propagate(ctx context.Context) error {
 	if !w.ellipses {
 		return nil
 	}
-	slots := w.schedule()
-	var due []int32
-	for round, busy := 0, true; busy && round < maxRounds && ctx.Err() == nil; round++ {
-		busy = false
-		for _, slot := range slots {
-			due = due[:0]
-			for _, i := range slot {
-				if (w.awake[i] || round == 0) && !w.Nodes[i].Exact() {
-					due = append(due, i)
+	return w.rounds(ctx, 0, w.bands(), w.dim*Replicas, func(i int32, round int) bool {
+		return w.Nodes[i].Propagate(w.model, round, w.Links(i), w.Means, w.errors)
+	})
+}
+
+// rounds calls step for each node that is awake, after which the node broadcasts so
+// many numbers. The nodes of a band take turns, and every other band works at once.
+func (w *Network) rounds(ctx context.Context, round int, bands [][]int32, numbers int, step func(i int32, round int) (settled bool)) error {
+	var steps, unsettled atomic.Int64
+	for ; round < maxRounds && ctx.Err() == nil; round++ {
+		for parity := range min(len(bands), 2) {
+			parallel.For((len(bands)+1-parity)/2, 1, func(from, to int) {
+				var count, moved int64
+				for k := from; k < to; k++ {
+					for _, i := range bands[2*k+parity] {
+						if !w.awake[i] && round > 0 || w.Nodes[i].Exact() {
+							continue
+						}
+						w.awake[i] = false
+						if count++; !step(i, round) {
+							moved++
+							w.wake(i)
+						}
+					}
 				}
-			}
-			parallel.For(len(due), 200, func(from, to int) {
-				for _, i := range due[from:to] {
-					w.awake[i] = !w.Nodes[i].Propagate(w.model, round, w.Links(i), w.Means, w.errors)
-				}
+				steps.Add(count)
+				unsettled.Add(moved)
 			})
-			w.Sent += w.dim * Replicas * len(due)
-			for _, i := range due {
-				if w.awake[i] {
-					busy = true
-					w.wake(i)
-				}
-			}
+		}
+		if unsettled.Swap(0) == 0 {
+			break
 		}
 	}
+	w.Sent += numbers * int(steps.Load())
 	return ctx.Err()
 }
 
-// schedule gives each node the first time slot that its neighbours leave free.
-func (w *Network) schedule() (slots [][]int32) {
-	slot := make([]int32, len(w.Nodes))     // counted from 1
-	taken := make([]int32, len(w.Active)+2) // by 1 + the node that last found it so
-	for _, i := range w.Active {
-		for _, l := range w.Links(i) {
-			taken[slot[l.Peer]] = i + 1
+// bands cuts the active nodes, in breadth-first order, into runs of two or more
+// whole levels. So bands that are not adjacent share no neighbour, and the errors
+// that a node hears are still in the cache.
+func (w *Network) bands() (bands [][]int32) {
+	const least = 2000 // nodes
+	order, seen := make([]int32, 0, len(w.Active)), make([]bool, len(w.Nodes))
+	var from, next, levels int
+	for _, root := range w.Active {
+		if !seen[root] {
+			seen[root], order = true, append(order, root)
 		}
-		for slot[i] = 1; taken[slot[i]] == i+1; {
-			slot[i]++
+		for next < len(order) {
+			for end := len(order); next < end; next++ {
+				for _, l := range w.Links(order[next]) {
+					if !seen[l.Peer] {
+						seen[l.Peer], order = true, append(order, l.Peer)
+					}
+				}
+			}
+			if levels++; levels >= 2 && next-from >= least {
+				bands, from, levels = append(bands, order[from:next]), next, 0
+			}
 		}
-		if int(slot[i]) > len(slots) {
-			slots = append(slots, nil)
-		}
-		slots[slot[i]-1] = append(slots[slot[i]-1], i)
 	}
-	return slots
+	return append(bands, order[from:])
 }

@@ -48,7 +48,7 @@ type Node struct {
 	prior     geom.Vec // of the present step
 	precision geom.Sym
 	slack     float64 // a variance that softens the ranges in the first rounds
-	forced    *Errors // the part of Errors that does not depend on the neighbours'
+	forced    *forcing
 }
 
 // NewNode returns a node of dim dimensions whose position is known as well as
@@ -63,7 +63,7 @@ func NewNode(dim int, id uint32, start geom.Gaussian, ellipses bool) *Node {
 func (n *Node) start(dim int, id uint32, start geom.Gaussian, ellipses bool) {
 	n.dim, n.id, n.Belief = dim, id, geom.Gaussian{Mean: start.Mean}
 	if ellipses {
-		n.Errors, n.forced = new(Errors), new(Errors)
+		n.Errors, n.forced = new(Errors), new(forcing)
 	}
 	n.Widen(start.Cov)
 }
@@ -180,5 +180,5 @@ func (n *Node) Estimate() geom.Gaussian {
 	if n.Errors == nil {
 		return n.Belief
 	}
-	return geom.Gaussian{Mean: n.Belief.Mean, Cov: n.Errors.cov(n.dim)}
+	return geom.Gaussian{Mean: n.Belief.Mean, Cov: n.Errors.spread(n.dim)}
 }

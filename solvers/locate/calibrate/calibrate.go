@@ -54,7 +54,8 @@ func Ranges(ctx context.Context, line *network.Timeline, sigma float64, track []
 			break
 		}
 	}
-	result.Persistence = persistence(s, residuals)
+	result.Surplus = surplus(s, residuals)
+	s.Model = model.New(result.Ranging)
 	if err := errors.Join(s.Minimize(ctx, s.X, 0, batch.Rough/100), s.Linearize(ctx, s.X)); err != nil {
 		return result, err
 	}

@@ -45,21 +45,25 @@ func fitNoise(residuals []float64, sigma float64) model.Ranging {
 	return fit
 }
 
-// persistence returns the correlation of each residual with the same pair's last,
-// or 0 if chance could explain it.
-func persistence(s *batch.Smoother, residuals []float64) float64 {
-	last := map[[2]int32]float64{}
-	var count, products, squares float64
+// surplus compares the sums of runs of a pair's pulls with what independent ones
+// would give; see [model.Ranging]. It returns 0 if chance could explain the excess.
+func surplus(s *batch.Smoother, residuals []float64) float64 {
+	const longest = 30
+	type run struct{ count, sum float64 }
+	runs := map[[2]int32]run{}
+	var repeats, products, squares float64 // of all pairs of ranges within a run
 	for k, r := range s.Ranges {
-		pair, e := [2]int32{s.Owners[r.A], s.Owners[r.B]}, min(max(residuals[k]/s.Model.Sigma, -3), 3)
-		if before, ok := last[pair]; ok {
-			count, products, squares = count+1, products+e*before, squares+(e*e+before*before)/2
+		pair, z := [2]int32{s.Owners[r.A], s.Owners[r.B]}, s.Model.Distance(residuals[k])/s.Model.Noise
+		pull, before := z*s.Model.Weight(z), runs[pair]
+		repeats, products, squares = repeats+before.count, products+pull*before.sum, squares+pull*pull
+		if runs[pair] = (run{before.count + 1, before.sum + pull}); runs[pair].count == longest {
+			delete(runs, pair)
 		}
-		last[pair] = e
 	}
 	// Residuals far below the sigma leave room for their correlation.
-	if correlation := products / max(squares, count/2); correlation > 0.15+3/math.Sqrt(count) {
-		return min(correlation, 0.95)
+	squares = max(squares, float64(len(residuals))/2)
+	if excess := 2 * products / squares; excess > 0.5+8*math.Sqrt(repeats)/float64(len(residuals)) {
+		return excess
 	}
 	return 0
 }

@@ -99,6 +99,12 @@ var faults = []struct{ name, text, want string }{
 	{"motion", "time,id,dx,dy,dz\n1,tag,0,0,0\n", "no z"},
 }
 
+func TestTruthMayHaveGaps(t *testing.T) {
+	if got, err := files.Read(with(t, "truth", "time,id,x,y\n0,tag,,\n1.5,tag,6,4\n")); err != nil || len(got.Truth) != 1 {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
 func TestFaultsAreNamed(t *testing.T) {
 	for _, c := range faults {
 		if _, err := files.Read(with(t, c.name, c.text)); err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), c.name+".csv") {

@@ -9,12 +9,12 @@
 package files
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/quell/quell/data/table"
@@ -38,41 +38,42 @@ type Folder struct {
 	// Notes say what the reader passed over or assumed.
 	Notes []string
 
-	dir string
-	ids map[string]int32
+	dir     string
+	entries []fs.DirEntry
+	ids     map[string]int32
 }
 
 // Read reads the tables in dir.
 func Read(dir string) (*Folder, error) {
-	if info, err := os.Stat(dir); err != nil {
-		return nil, err
-	} else if !info.IsDir() {
-		return nil, fmt.Errorf("%s is a file: name the folder that holds nodes.csv and ranges.csv", dir)
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%w: name the folder that holds nodes.csv and ranges.csv", err)
 	}
-	f := &Folder{Network: &network.Network{Dim: 2}, dir: dir}
+	f := &Folder{Network: &network.Network{Dim: 2}, dir: dir, entries: entries}
 	if err := f.read(nodesFile, true, f.nodes); err != nil {
 		return nil, err
 	}
 	if err := f.read(rangesFile, true, f.ranges); err != nil {
 		return nil, err
 	}
-	if err := f.read(motionFile, false, f.samples(&f.Network.Moves, "d")); err != nil {
+	if err := f.read(motionFile, false, f.samples(&f.Network.Moves, "d", (*table.Table).Matrix)); err != nil {
 		return nil, err
 	}
-	if err := f.read(truthFile, false, f.samples(&f.Truth, "")); err != nil {
+	if err := f.read(truthFile, false, f.samples(&f.Truth, "", (*table.Table).MatrixOrNaN)); err != nil {
 		return nil, err
 	}
+	f.Truth = slices.DeleteFunc(f.Truth, func(s network.Sample) bool { return math.IsNaN(s.Time + s.Norm()) }) // gaps in the reference
 	return f, nil
 }
 
 // read finds a table under any extension that the reader knows, and gives it to parse.
 func (f *Folder) read(name string, needed bool, parse func(*table.Table) error) error {
 	for _, extension := range []string{".csv", ".csv.gz", ".tsv", ".tsv.gz", ".xlsx"} {
-		path := filepath.Join(f.dir, name+extension)
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		k := slices.IndexFunc(f.entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name+extension) })
+		if k < 0 {
 			continue
 		}
-		t, err := table.Read(path)
+		t, err := table.Read(filepath.Join(f.dir, f.entries[k].Name()))
 		if err != nil {
 			return err
 		}
@@ -90,6 +91,9 @@ func axes(dim int, prefix string) []string {
 }
 
 func (f *Folder) nodes(t *table.Table) error {
+	if t.Rows() == 0 {
+		return fmt.Errorf("%s has no rows: list every node there", t.Path)
+	}
 	if t.Has("z") {
 		f.Network.Dim = 3
 	}
@@ -181,7 +185,7 @@ func (f *Folder) ranges(t *table.Table) error {
 }
 
 // samples returns the parser of a table of times, ids and vectors, whose axes have a prefix.
-func (f *Folder) samples(into *[]network.Sample, prefix string) func(*table.Table) error {
+func (f *Folder) samples(into *[]network.Sample, prefix string, numbers func(*table.Table, []int) ([]float64, error)) func(*table.Table) error {
 	return func(t *table.Table) error {
 		dim := f.Network.Dim
 		if dim == 2 && t.Has(prefix+"z") {
@@ -191,7 +195,7 @@ func (f *Folder) samples(into *[]network.Sample, prefix string) func(*table.Tabl
 		if err != nil {
 			return err
 		}
-		values, err := t.Matrix(columns[:dim+1])
+		values, err := numbers(t, columns[:dim+1])
 		if err != nil {
 			return err
 		}

@@ -15,9 +15,9 @@ type Ranging struct {
 	Offset float64 `json:"offset"`
 	Long   float64 `json:"long_share"`  // the share of ranges with an excess
 	Excess float64 `json:"long_excess"` // its mean
-	// Persistence is the correlation between a pair's successive errors. It widens
-	// the ellipses, and moves no position.
-	Persistence float64 `json:"persistence"`
+	// Surplus is 0 if errors are independent. If a pair's persist, 1+Surplus of its
+	// ranges tell no more than one should. It widens the ellipses, and moves no position.
+	Surplus float64 `json:"surplus"`
 }
 
 // Nominal returns what is assumed of a radio of which only sigma is known.
@@ -85,7 +85,7 @@ func New(r Ranging) *Model {
 		weights += m.likelihood[i] * w
 		left = right
 	}
-	m.Efficiency = information / weights * (1 - r.Persistence) / (1 + r.Persistence)
+	m.Efficiency = information / weights / (1 + r.Surplus)
 	return m
 }
 
