@@ -10,9 +10,12 @@ BUNDLE = dist/gpu
 build:
 	go build -trimpath -o build/quell ./cmd/quell
 
-# Tests that need g++, or a Python with PyTorch named by QUELL_PYTHON, skip without them.
+# Tests that need another program skip without it. `.ci/install peers` makes a Python for QUELL_PYTHON.
 test:
-	@test -n "$$QUELL_PYTHON" || echo "QUELL_PYTHON is not set: skipping the tests that compare with PyTorch."
+	@test -n "$$QUELL_PYTHON" || echo "QUELL_PYTHON is not set: skipping the tests that compare with PyTorch, LIBSVM and other peers."
+	@command -v chromium >/dev/null || echo "chromium is not installed: skipping the test of reports in a browser."
+	@command -v mpirun.openmpi >/dev/null || echo "mpirun.openmpi is not installed: skipping the tests of ranks under Open MPI."
+	@command -v mpiexec.mpich >/dev/null || echo "mpiexec.mpich is not installed: skipping the tests of ranks under MPICH."
 	@command -v g++ >/dev/null || echo "g++ is not installed: skipping the tests that run CUDA kernels without a GPU."
 	go test ./...
 

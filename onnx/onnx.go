@@ -4,7 +4,7 @@
 // scale, at the model's size, with any batch. The output "logits" is
 // [batch, classes]. A model with a denoiser also has "denoised", which is like
 // the input. The metadata key "classes" holds the class names as a JSON list,
-// and "quell" the model's [nn.Spec].
+// and "quell" the model's [nn.Spec], with any threshold for the caller to apply.
 package onnx
 
 import (

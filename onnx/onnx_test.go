@@ -95,7 +95,7 @@ func TestOnnxruntimeAgreesWithThePredictor(t *testing.T) {
 	}{
 		{"small", true, 37, 51, 3, 30}, {"paper", true, 150, 99, 1, 0}, {"alexnet", false, 224, 224, 3, 0},
 		{"vgg16", false, 64, 96, 3, 0}, {"resnet18", true, 64, 45, 1, 5}, {"resnet50", false, 64, 64, 3, 5},
-		{"mobilenetv2", false, 70, 64, 3, 80}, {"odd", false, 20, 23, 3, 30},
+		{"mobilenetv2", false, 70, 64, 3, 80}, {"marks", false, 48, 100, 1, 30}, {"odd", false, 20, 23, 3, 30},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			model := must(newModel(test.name, test.denoiser, test.height, test.width, test.channels))

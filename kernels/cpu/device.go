@@ -14,6 +14,7 @@ import (
 
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/cpu/internal/micro"
+	"github.com/quell/quell/kernels/cpu/internal/neon"
 	"github.com/quell/quell/kernels/cpu/internal/x86"
 )
 
@@ -22,8 +23,8 @@ const MaxThreads = 1024
 
 // Options configures a device. The zero value is the fastest choice.
 type Options struct {
-	// ISA is "avx512", "avx2" or "generic". If it is empty, the environment
-	// variable QUELL_ISA decides, and failing that the processor.
+	// ISA is "avx512", "avx2", "neon" or "generic". If it is empty, the
+	// environment variable QUELL_ISA decides, and failing that the processor.
 	ISA string
 	// Threads is how many threads run each program; 0 means GOMAXPROCS.
 	Threads int
@@ -45,11 +46,11 @@ type Device struct {
 
 var errClosed = errors.New("cpu: the device, program or buffer has been released")
 
-var instructionSets = map[string]func() *micro.Set{"avx512": x86.AVX512, "avx2": x86.AVX2, "generic": micro.Generic}
+var instructionSets = map[string]func() *micro.Set{"avx512": x86.AVX512, "avx2": x86.AVX2, "neon": neon.Set, "generic": micro.Generic}
 
 // ISAs returns the instruction sets that this processor can run, fastest first.
 func ISAs() []string {
-	return slices.DeleteFunc([]string{"avx512", "avx2", "generic"}, func(isa string) bool { return instructionSets[isa]() == nil })
+	return slices.DeleteFunc([]string{"avx512", "avx2", "neon", "generic"}, func(isa string) bool { return instructionSets[isa]() == nil })
 }
 
 // New returns a [*Device].
@@ -75,7 +76,7 @@ func New(options Options) (kernels.Device, error) {
 		Align: 4,
 		BF16:  isa == "avx512" && features.X86.HasAVX512BF16,
 	}
-	if runtime.GOARCH != "amd64" {
+	if isa == "generic" && runtime.GOARCH != "amd64" {
 		d.info.ISA += "-" + runtime.GOARCH // Go fuses multiplications and additions there
 	}
 	return d, nil

@@ -120,16 +120,26 @@ func (t *target) laneBits(mask Op) GP {
 // pairMasks stores the mask that test gives for each vector of a PairTile.
 func (t *target) pairMasks(test func(y, byColumn Mem, byRow Vec) Op) {
 	rows, columns, masks, byRow := integer(t.arg("ByRow")), integer(t.arg("ByColumn")), integer(t.arg("Masks")), t.vec()
-	t.pairRows(t.lanes, func() {
+	width := max(t.lanes, 8) // whole bytes of mask
+	t.pairRows(width, func() {
 		asm.VBROADCASTSS(Mem{Base: rows}, byRow)
 		asm.ADDQ(U8(4), rows)
 	}, func(y Mem, column GP) {
-		if mask := test(y, element(columns, column, 4), byRow); t.wide {
-			asm.KMOVW(mask, Mem{Base: masks})
-		} else {
-			asm.MOVB(t.laneBits(mask).As8(), Mem{Base: masks})
+		mask := func(vector int) Op {
+			return test(y.Offset(vector*t.bytes()), element(columns, column, 4).Offset(vector*t.bytes()), byRow)
 		}
-		asm.ADDQ(U8(t.lanes/8), masks)
+		if t.wide {
+			asm.KMOVW(mask(0), Mem{Base: masks})
+		} else {
+			bits := t.laneBits(mask(0))
+			if t.lanes < width {
+				upper := t.laneBits(mask(1))
+				asm.IMUL3Q(U8(1<<t.lanes), upper, upper)
+				asm.ADDQ(upper, bits)
+			}
+			asm.MOVB(bits.As8(), Mem{Base: masks})
+		}
+		asm.ADDQ(U8(width/8), masks)
 	})
 }
 
@@ -204,7 +214,7 @@ func (t *target) combineRows(size int) {
 		}
 		i := integer(U32(0))
 		t.while(i, count, func() {
-			weight, row := t.do(asm.VBROADCASTSD, element(weights, i, 8)), integer(element(rows, i, 8))
+			weight, row := t.broadcastDouble(element(weights, i, 8)), integer(element(rows, i, 8))
 			for v := range sums {
 				var value Op = element(row, column, size).Offset(v * doubles * size)
 				if size == 4 {

@@ -30,7 +30,6 @@ func (t *target) choose(c contest, arrays []string, score func(at func(array str
 		asm.VPADDD(stride, indices, indices)
 		asm.ADDQ(U8(t.lanes), v)
 	})
-	const equal = 0
 	spilled, overall := asm.AllocLocal(t.bytes()), t.acrossLanes(c.keep, best)
 	asm.VMOVUPS(winners, spilled)
 	lane, address := t.laneBits(t.compare(best, equal, overall)), asm.GP64()
@@ -43,17 +42,16 @@ func (t *target) choose(c contest, arrays []string, score func(at func(array str
 
 // acrossLanes returns the minimum or maximum of v in every lane.
 func (t *target) acrossLanes(keep func(...Op), v Vec) Vec {
-	const swapPairs, swapNeighbours = U8(0x4e), U8(0xb1)
 	if t.wide {
-		v = t.do(keep, t.do(asm.VSHUFF32X4, swapPairs, v, v), v)
-		v = t.do(keep, t.do(asm.VSHUFF32X4, swapNeighbours, v, v), v)
-	} else {
+		v = t.do(keep, t.do(asm.VSHUFF32X4, U8(swapHalves), v, v), v)
+		v = t.do(keep, t.do(asm.VSHUFF32X4, U8(swapNeighbours), v, v), v)
+	} else if t.lanes == 8 {
 		swapped := t.vec()
 		asm.VPERM2F128(U8(1), v, v, swapped)
 		v = t.do(keep, swapped, v)
 	}
-	v = t.do(keep, t.do(asm.VPERMILPS, swapPairs, v), v)
-	return t.do(keep, t.do(asm.VPERMILPS, swapNeighbours, v), v)
+	v = t.do(keep, t.do(asm.VPERMILPS, U8(swapHalves), v), v)
+	return t.do(keep, t.do(asm.VPERMILPS, U8(swapNeighbours), v), v)
 }
 
 func (t *target) stepPair() {

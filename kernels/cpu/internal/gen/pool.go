@@ -40,12 +40,15 @@ func (t *target) maxPool(dtype kernels.DType) {
 			t.replace(best, t.compare(v, unordered, v), v)
 			asm.VPADDD(one, tap, tap)
 		})
-		if t.wide {
+		switch packed := asm.XMM(); {
+		case t.wide:
 			asm.VPMOVDW(position, index)
-		} else {
-			packed := asm.XMM()
+		case t.lanes == 8:
 			asm.VPACKUSDW(t.upperHalf(position), position.AsX(), packed)
 			asm.VMOVDQU(packed, index)
+		default:
+			asm.VPACKUSDW(position, position, packed)
+			asm.VMOVQ(packed, index)
 		}
 		return best
 	})

@@ -12,6 +12,7 @@ import (
 
 // Predicates of VCMPPS. Those named "not" hold for NaN.
 const (
+	equal      = 0
 	less       = 0x11
 	unordered  = 0x03
 	notAtMost  = 0x16
@@ -19,20 +20,23 @@ const (
 	greater    = 0x1e
 )
 
-func (t *target) vec() Vec {
-	if t.lanes == 16 {
-		return asm.ZMM()
-	}
-	return asm.YMM()
-}
+// Orders of VPERMILPS, within each four lanes.
+const swapHalves, swapNeighbours = 0x4e, 0xb1
 
-// half returns a register half as wide as a vector.
-func (t *target) half() Vec {
-	if t.lanes == 16 {
+func register(lanes int) Vec {
+	switch lanes {
+	case 16:
+		return asm.ZMM()
+	case 8:
 		return asm.YMM()
 	}
 	return asm.XMM()
 }
+
+func (t *target) vec() Vec { return register(t.lanes) }
+
+// half returns a register for half a vector.
+func (t *target) half() Vec { return register(t.lanes / 2) }
 
 func (t *target) bytes() int { return 4 * t.lanes }
 
@@ -101,6 +105,13 @@ func (t *target) broadcast(at Mem) Vec   { return t.do(asm.VBROADCASTSS, at) }
 func (t *target) word(bits uint32) Vec   { return t.broadcast(t.table(bits)) }
 func (t *target) number(x float64) Vec   { return t.word(math.Float32bits(float32(x))) }
 func (t *target) scalar(path string) Vec { return t.broadcast(t.arg(path)) }
+
+func (t *target) broadcastDouble(at Mem) Vec {
+	if t.lanes == 4 {
+		return t.do(asm.VMOVDDUP, at)
+	}
+	return t.do(asm.VBROADCASTSD, at)
+}
 
 // spread returns the low half of r in every lane.
 func (t *target) spread(r GP) Vec {
@@ -197,6 +208,8 @@ func (t *target) upperHalf(v Vec) Op {
 		asm.VEXTRACTF64X4(U8(1), v, half)
 	case t.wide:
 		asm.VEXTRACTF32X4(U8(1), v, half)
+	case t.lanes == 4:
+		asm.VPERMILPS(U8(swapHalves), v, half)
 	default:
 		asm.VEXTRACTF128(U8(1), v, half)
 	}

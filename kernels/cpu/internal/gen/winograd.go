@@ -63,7 +63,7 @@ func winogradLiteral(values ...string) string {
 func (f transform) write() {
 	f.constants = map[float64]Vec{}
 	for _, x := range slices.Concat(slices.Concat(f.left...), slices.Concat(f.right...)) {
-		if x = math.Abs(x); f.wide && x != 0 && x != 1 && f.constants[x] == nil {
+		if x = math.Abs(x); f.registers > 16 && x != 0 && x != 1 && f.constants[x] == nil {
 			f.constants[x] = f.number(x)
 		}
 	}
@@ -107,8 +107,8 @@ func (f transform) spill(v Vec) Mem {
 // columns returns left·X, in registers as far as they last and then on the stack.
 func (f transform) columns(column GP) [][]Op {
 	spare := 0
-	if f.wide {
-		spare = 20 - len(f.constants)
+	if f.registers > 16 {
+		spare = f.registers - 12 - len(f.constants)
 		if f.paired {
 			spare = (spare - 4) / 2
 		}
