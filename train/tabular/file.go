@@ -54,15 +54,15 @@ func IsModel(path string) bool {
 	return err == nil && len(start) > markOffset && string(start[markOffset:]) == mark
 }
 
-// CheckPath makes the folder of path, and returns the error with which
-// [Model.Save] would refuse it, so that a command can fail before its work.
+// CheckPath returns the error with which [Model.Save] would refuse path,
+// so that a command can fail before its work.
 func CheckPath(path string) error {
 	info, err := os.Stat(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return os.MkdirAll(filepath.Dir(path), 0o777)
-	case err != nil, IsModel(path), info.Mode().IsRegular() && info.Size() == 0:
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
+	case err != nil, IsModel(path), info.Mode().IsRegular() && info.Size() == 0:
+		return checkpoints.CheckWritable(path)
 	}
 	return fmt.Errorf("%s exists and is not a table model, so it is left alone: give --out another file name", path)
 }
@@ -74,6 +74,9 @@ func block[T float32 | float64 | uint64 | byte](values []T) func(io.Writer) erro
 // Save writes the model to a file, atomically. It replaces an earlier table model, and nothing else.
 func (m *Model) Save(path string) error {
 	if err := CheckPath(path); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
 	h := header{Version: Version, Method: m.Method, Inputs: m.Inputs, Targets: m.Targets, Classes: m.Classes, InputScaling: m.inputs, TargetScaling: m.targets}
