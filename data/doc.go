@@ -1,7 +1,8 @@
 // Package data reads labelled images and serves them in batches.
 //
 // A data set is a folder of class folders; or a folder that holds train/ and
-// perhaps val/ and test/; or a folder of IDX files. [OpenTraining] and
+// perhaps val/ and test/; or a folder of IDX files; or a table of paths and
+// labels. Each image may have a clean partner and a group. [OpenTraining] and
 // [OpenTest] decode it once into a cache on disk and return it as a [Set]. A
 // [Loader] draws training batches from a set, and [Set.Fill] reads it in order.
 //

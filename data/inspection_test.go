@@ -24,13 +24,13 @@ func warnings() (Options, func() error) {
 	return o, func() error { return errors.Join(all...) }
 }
 
-func cleanLevels(t *testing.T, s *Set) (firsts []uint8) {
+func cleanLevels(t *testing.T, s *Set) (firsts []int) {
 	b := NewBatch(s.Len(), s.Format)
 	b.Clean = make([]uint8, len(b.Images))
 	_, err := s.Fill(b, 0, Noise{}.Sample)
 	must(t, err)
 	for image := range slices.Chunk(b.Clean, s.Format.Len()) {
-		firsts = append(firsts, image[0])
+		firsts = append(firsts, int(image[0]))
 	}
 	return firsts
 }

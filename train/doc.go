@@ -1,7 +1,8 @@
 // Package train runs image classifiers from a folder of images to a report.
 //
 // A [Config] says what to learn and how; [Preset] gives a complete one, for the
-// built-in models or for one added with [nn.Register]. A run is the folder that
+// built-in models or for one added with [nn.Register], and [FineTuning] one
+// that starts from trained weights. A run is the folder that
 // [Start] fills and [Resume] goes on with. A session is one such call: it ends
 // when the run does, or pauses when its context is cancelled or a limit in its
 // [Options] is reached. On one kind of device, a run's results do not depend on
