@@ -67,6 +67,9 @@ func (c Confusion) effectiveSamples(average float64, rows, columns []int, ofRow,
 	}
 	for truth, row := range c {
 		for predicted, count := range row {
+			if count == 0 {
+				continue
+			}
 			var hit float64
 			if truth == predicted {
 				hit = 1

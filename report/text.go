@@ -45,15 +45,6 @@ func plain(text string) string {
 
 func percent(share float64) string { return fmt.Sprintf("%6.2f%%", 100*share) }
 
-// Predictions writes each image's path, its label and that label's probability.
-func Predictions(w io.Writer, predictions []train.Prediction) error {
-	var p sheet
-	for _, one := range predictions {
-		p.line("%s\t%s\t%s", plain(one.Path), plain(one.Label), percent(slices.Max(one.Probabilities)))
-	}
-	return p.writeTo(w)
-}
-
 // Result writes how a session ended, and what to do next.
 func Result(w io.Writer, r train.Result) error {
 	var p sheet

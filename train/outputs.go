@@ -27,6 +27,7 @@ import (
 	"github.com/quell/quell/checkpoints"
 	"github.com/quell/quell/data"
 	"github.com/quell/quell/data/picture"
+	"github.com/quell/quell/internal/hostmem"
 )
 
 // Written is an image file, and the file that was made of it.
@@ -154,14 +155,16 @@ func (o output) write(img image.Image) error {
 	})
 }
 
-// maxPixelsAtOnce bounds the images that convert holds. A larger one goes alone.
-const maxPixelsAtOnce = 32 << 20
+// pixelsAtOnce bounds the images that convert holds, at some 32 bytes a pixel, to
+// a quarter of the memory. A larger one goes alone.
+func pixelsAtOnce() int64 { return min(32<<20, int64(hostmem.Limit()/4/32)) }
 
 // convert decodes, changes and writes several files side by side, and returns
 // the results of those that were written, in order.
 func convert[T any](ctx context.Context, files []output, monitor Monitor, change func(Written, image.Image) (T, image.Image, error)) ([]T, error) {
 	results, written, faults := make([]T, len(files)), make([]bool, len(files)), make([]error, len(files))
-	memory := semaphore.NewWeighted(maxPixelsAtOnce)
+	most := pixelsAtOnce()
+	memory := semaphore.NewWeighted(most)
 	one := func(i int) (err error) {
 		var width, height int
 		content, fault := picture.ReadFile(files[i].Path)
@@ -169,7 +172,7 @@ func convert[T any](ctx context.Context, files []output, monitor Monitor, change
 			width, height, fault = picture.Size(content)
 		}
 		var img image.Image
-		if weight := int64(min(width*height, maxPixelsAtOnce)); fault == nil {
+		if weight := min(int64(width*height), most); fault == nil {
 			if err := memory.Acquire(ctx, weight); err != nil {
 				return err
 			}

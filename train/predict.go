@@ -17,21 +17,33 @@ import (
 
 // Prediction is a model's answer for one image.
 type Prediction struct {
-	Path          string    `json:"path"`
-	Label         string    `json:"label"`
+	Path  string `json:"path"`
+	Label string `json:"label"`
+	// Probability is that of Label, which a threshold may choose over a likelier class.
+	Probability   float64   `json:"probability"`
 	Probabilities []float64 `json:"probabilities"` // in the model's class order
 }
 
 // Predict classifies image files, and those within folders. A file that cannot
 // be read does not hold up the others: their predictions come back together
 // with an error that names it.
-func Predict(ctx context.Context, model *nn.Model, paths []string, o Inference) ([]Prediction, error) {
+func Predict(ctx context.Context, model *nn.Model, paths []string, o Inference) (predictions []Prediction, err error) {
+	err = PredictEach(ctx, model, paths, o, func(p Prediction) error {
+		predictions = append(predictions, p)
+		return nil
+	})
+	return predictions, err
+}
+
+// PredictEach is [Predict] for more answers than memory should hold. It hands
+// them to take in order, and stops at take's first error.
+func PredictEach(ctx context.Context, model *nn.Model, paths []string, o Inference, take func(Prediction) error) error {
 	paths, err := data.ImagePaths(paths)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	spec, monitor := model.Spec(), orSilent(o.Monitor)
-	var predictions []Prediction
+	done := 0
 	var unreadable []error
 	err = o.with(model, len(paths), func(predictor *nn.Predictor, batch data.Batch) error {
 		var out nn.Evaluation
@@ -52,13 +64,17 @@ func Predict(ctx context.Context, model *nn.Model, paths []string, o Inference) 
 				if !finite(crossEntropy(logits, 0)) {
 					return errNotFinite
 				}
-				predictions = append(predictions, Prediction{path, spec.Classes[spec.Decide(logits)], nn.Softmax(logits)})
+				class, probabilities := spec.Decide(logits), nn.Softmax(logits)
+				if err := take(Prediction{path, spec.Classes[class], probabilities[class], probabilities}); err != nil {
+					return err
+				}
 			}
-			monitor.Count("predicting", len(predictions)+len(unreadable), len(paths))
+			done += len(some)
+			monitor.Count("predicting", done, len(paths))
 		}
 		return nil
 	})
-	return predictions, cmp.Or(err, unreadableError(unreadable, len(paths)))
+	return cmp.Or(err, unreadableError(unreadable, len(paths)))
 }
 
 // unreadableError names the faults among so many files, if there are any.

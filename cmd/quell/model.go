@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/quell/quell/data"
 	"github.com/quell/quell/report"
@@ -99,6 +100,10 @@ func (c *predictCommand) Run(ctx context.Context, out *output) error {
 	if c.Interval != 0 || c.Keep != nil {
 		return fmt.Errorf("%s is an image model: leave out --interval and --keep, which are for tables", c.Model)
 	}
-	predictions, err := train.Predict(ctx, model, c.Paths, c.on(c.Device, out))
-	return showSome(out, predictions, err, report.Predictions)
+	if !out.world.Leads() {
+		return nil
+	}
+	printed := report.Predictions{Out: os.Stdout, JSON: out.json, BeforeWrite: out.Clear}
+	err = train.PredictEach(ctx, model, c.Paths, c.on(c.Device, out), printed.Add)
+	return errors.Join(err, printed.Close())
 }

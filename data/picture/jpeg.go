@@ -212,11 +212,15 @@ func (r *jpegReader) readHuffmans(body []byte) bool {
 		if len(body) < 17 || body[0]&^0x13 != 0 {
 			return false
 		}
-		h := newHuffman(body[1:17], body[17:])
-		if h == nil {
-			return false
+		class, slot := body[0]>>4, body[0]&3
+		h := recentHuffmans[class][slot].Load()
+		if h == nil || !bytes.HasPrefix(body[1:], h.definition) {
+			if h = newHuffman(body[1:]); h == nil {
+				return false
+			}
+			recentHuffmans[class][slot].Store(h)
 		}
-		r.huffmans[body[0]>>4][body[0]&3], body = h, body[17+len(h.symbols):]
+		r.huffmans[class][slot], body = h, body[1+len(h.definition):]
 	}
 	return true
 }

@@ -1,6 +1,10 @@
 package picture
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+	"sync/atomic"
+)
 
 const (
 	shortBits = 11  // in the longest code that one look-up finds
@@ -25,15 +29,20 @@ func newCode(length int, symbol uint8) code {
 
 // huffman is a canonical code. Those of one length are consecutive numbers.
 type huffman struct {
-	short   [1 << shortBits]code // by the next bits; zero if the code is longer
-	symbols []uint8
-	ends    [17]int // by length: the number after the last code
-	offsets [17]int // by length: from a code to its place in symbols
+	short      [1 << shortBits]code // by the next bits; zero if the code is longer
+	definition []uint8              // 16 counts, then the symbols
+	ends       [17]int              // by length: the number after the last code
+	offsets    [17]int              // by length: from a code to its place among the symbols
 }
 
-// newHuffman takes how many codes have each length from 1 to 16, and bytes that
-// start with their symbols. It returns nil if there is no such code.
-func newHuffman(counts, symbols []uint8) *huffman {
+// recentHuffmans spares the making of tables, which takes longer than a small
+// image's pixels. Most files have the same few.
+var recentHuffmans [2][4]atomic.Pointer[huffman]
+
+// newHuffman takes how many codes have each length from 1 to 16, then their
+// symbols, then anything. It returns nil if there is no such code.
+func newHuffman(definition []uint8) *huffman {
+	counts, symbols := definition[:16], definition[16:]
 	h, next, taken := new(huffman), 0, 0
 	for i, count := range counts {
 		length := i + 1
@@ -49,7 +58,7 @@ func newHuffman(counts, symbols []uint8) *huffman {
 		}
 		next = 2 * h.ends[length]
 	}
-	h.symbols = symbols[:taken]
+	h.definition = slices.Clone(definition[:16+taken])
 	return h
 }
 
@@ -69,7 +78,7 @@ func window(data []byte, at uint) uint64 {
 func (c *coded) long(h *huffman, head uint64) code {
 	for length := shortBits + 1; length <= 16; length++ {
 		if number := int(head >> (64 - length)); number < h.ends[length] {
-			return newCode(length, h.symbols[number+h.offsets[length]])
+			return newCode(length, h.definition[16+number+h.offsets[length]])
 		}
 	}
 	c.damaged = true

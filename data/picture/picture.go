@@ -11,8 +11,11 @@ import (
 	"fmt"
 	"image"
 	"os"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/quell/quell/internal/hostmem"
 )
 
 // ResizeRule names the way that [Fit] resizes, for model files to record: the
@@ -28,9 +31,15 @@ const (
 	MaxSide      = 8192        // of a [Format]
 )
 
+// bytesPerPixel is the most that decoding takes: 16-bit RGBA, and a copy in 8 bits.
+const bytesPerPixel = 12
+
 // inFlight bounds the pixels being decoded at once, however many goroutines
-// there are.
-var inFlight = semaphore.NewWeighted(MaxPixels)
+// there are, to what a quarter of the memory holds. A larger image goes alone.
+var inFlight = sync.OnceValues(func() (*semaphore.Weighted, int64) {
+	pixels := min(MaxPixels, int64(hostmem.Limit()/4/bytesPerPixel))
+	return semaphore.NewWeighted(pixels), pixels
+})
 
 // Format is the size of a network's input.
 type Format struct {
@@ -71,11 +80,12 @@ func LoadBytes(dst []uint8, content []byte, f Format) error {
 	if err != nil {
 		return err
 	}
-	pixels := int64(h.Width) * int64(h.Height)
-	if err := inFlight.Acquire(context.Background(), pixels); err != nil {
+	memory, most := inFlight()
+	pixels := min(int64(h.Width)*int64(h.Height), most)
+	if err := memory.Acquire(context.Background(), pixels); err != nil {
 		return err
 	}
-	defer inFlight.Release(pixels)
+	defer memory.Release(pixels)
 	if h.format == "jpeg" {
 		width, height := h.orientation.size(f.Width, f.Height)
 		if planes := jpegPlanes(content, image.Pt(h.Width, h.Height), image.Pt(width, height)); planes != nil {

@@ -24,7 +24,6 @@ func (d directory) holdsJPEG() bool {
 
 // decodeJPEG reads strips or tiles that are each a JPEG file, less the tables that they share.
 func (d directory) decodeJPEG(size image.Point) (image.Image, error) {
-	errPieces := errors.New("tiff: the JPEG strips or tiles do not fit the image")
 	field := func(tag uint16) int { return int(min(d.number(tag, 0), 1<<16)) } // no JPEG is larger
 	var offsets, lengths uint16 = tagTileOffsets, tagTileBytes
 	piece := image.Pt(field(tagTileWidth), field(tagTileHeight))
@@ -47,9 +46,10 @@ func (d directory) decodeJPEG(size image.Point) (image.Image, error) {
 		if err != nil {
 			return nil, err
 		}
-		const padding = 1024 // the most that a tile may reach past the image
-		if spare := image.Pt(config.Width, config.Height).Sub(place.Size()); !spare.In(image.Rect(0, 0, padding, padding)) {
-			return nil, errPieces
+		const padding = 4096 // the most that a piece may reach past the image
+		if spare := image.Pt(config.Width, config.Height).Sub(place.Size()); !spare.In(image.Rect(0, 0, padding, padding)) ||
+			config.Width > piece.X || config.Height > piece.Y || config.Width > MaxPixels/config.Height {
+			return nil, errors.New("tiff: the JPEG strips or tiles do not fit the image")
 		}
 		part, err := jpeg.Decode(bytes.NewReader(file))
 		if err != nil {
