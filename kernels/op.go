@@ -42,7 +42,7 @@ func Clone(op Op) Op {
 
 // Work is what an op must do at the least.
 type Work struct {
-	FLOP  int // of a direct convolution; 0 for the other ops
+	FLOP  int // of a direct convolution or a matrix product; 0 for the other ops
 	Bytes int // each operand read once, written once, or both
 }
 
@@ -56,6 +56,12 @@ func WorkOf(op Op) Work {
 		work.FLOP = 2 * op.X.Pixels() * op.W.Len()
 	case *ConvWeightGrad:
 		work.FLOP = 2 * op.DY.Pixels() * op.DW.Len()
+	case *Pairwise:
+		work.FLOP = 2 * op.Most(op.X) * op.Z.Len()
+	case *KernelProduct:
+		work.FLOP = 2 * op.Most(op.X) * (op.Z.Len() + op.Y.Len())
+	case *Nearest:
+		work.FLOP = 2 * op.X.N * op.Z.Len()
 	}
 	for _, operand := range Operands(op) {
 		bytes := operand.Tensor.Len() * operand.Tensor.Type.Size()

@@ -9,6 +9,7 @@ adds to OUTDIR/summary.md, and keeps its whole output in OUTDIR/PART.log.
   default   every op against the reference; training, resuming and accuracy;
             a quick comparison with PyTorch
   profile   the time of each layer, and the tuning table (OUTDIR/tuning.json)
+  tables    the kernel methods: each op's check and time, and whole fits beside the CPU's
   ranks     NCCL on one card; with mpirun and several cards, training across them
   eager     beside eager PyTorch, in every precision, preset and batch size
   compiled-PRESET-PRECISION
@@ -27,7 +28,7 @@ set -uo pipefail
 
 (($# == 1 || $# == 2)) || usage
 out=$1 part=${2:-default}
-[[ $part =~ ^(default|profile|ranks|eager|compiled-(paper|small)-(bf16|tf32|fp32)(-b8|-b64)?)$ ]] || usage
+[[ $part =~ ^(default|profile|tables|ranks|eager|compiled-(paper|small)-(bf16|tf32|fp32)(-b8|-b64)?)$ ]] || usage
 
 readonly part_seconds=460 skipped=77 out_of_time=124
 here=$(cd "$(dirname "$0")" && pwd)
@@ -141,6 +142,41 @@ train_across_cards() {
 	done
 }
 
+time_ops() {
+	for op in Pairwise KernelProduct Nearest SparseProduct Gather; do
+		quell check --device "$device" --precision fp32 --large --time --match "$op/" || return
+	done
+}
+
+# table ROWS FEATURES SEED prints points, a smooth target, and its sign as a label.
+table() {
+	awk -v rows="$1" -v features="$2" -v seed="$3" 'BEGIN {
+		srand(seed)
+		for (c = 1; c <= features; c++) printf "x%d,", c
+		print "y,label"
+		for (r = 0; r < rows; r++) {
+			for (c = 1; c <= features; c++) printf "%.5f,", x[c] = 2 * rand() - 1
+			y = sin(3 * x[1]) + x[2] * x[3] + rand() / 5
+			print y "," (y > 0 ? "high" : "low")
+		}
+	}'
+}
+
+# fit_beside_cpu METHOD TARGET ROWS FEATURES SCORE FLAGS... fits on the card and on the CPU, whose scores must agree.
+fit_beside_cpu() {
+	local columns=1-$4,$(($4 + 1)) TIMEFORMAT='%R s' on
+	[[ $2 == label ]] && columns=1-$4,$(($4 + 2))
+	table "$3" "$4" 1 | cut -d, -f"$columns" >"$work/train.csv"
+	table 2000 "$4" 2 | cut -d, -f"$columns" >"$work/test.csv"
+	[[ $1 == semisup ]] && sed -i -E '102,$s/[a-z]+$//' "$work/train.csv"
+	for on in "$device" cpu; do
+		printf '%s: ' "$on"
+		{ time quell fit "$1" "$work/train.csv" --target "$2" --out "$work/$1-$4-$on" --device "$on" "${@:6}" >>"$log" 2>&1; } 2>&1 || return
+		quell eval "$work/$1-$4-$on" "$work/test.csv" --device "$on" --json | grep -m1 -oE "\"$5\": *[-0-9.e]+" >"$work/score-$on" || return
+	done
+	awk -F: '{ print; score[NR] = $2 } END { exit !((score[1] - score[2]) ^ 2 < 0.01 ^ 2) }' "$work/score-$device" "$work/score-cpu"
+}
+
 save_tuning() { cat "$QUELL_CACHE_DIR"/tuning/*.json >"$out/tuning.json" && echo "See tuning.json."; }
 
 printf '\n## %s, %s\n' "$part" "$(date -u +%FT%TZ)" >>"$summary"
@@ -169,6 +205,12 @@ profile)
 		done
 	done
 	step "Tuning table" 10 save_tuning
+	;;
+tables)
+	step "Ops of the kernel methods" 120 time_ops
+	step "SVR, 8 features" 90 fit_beside_cpu svr y 50000 8 r2 --c 1 --gamma 0.1
+	step "SVM, 100 features" 90 fit_beside_cpu svm label 20000 100 accuracy --c 1 --gamma 0.01
+	step "Few labels" 90 fit_beside_cpu semisup label 3000 4 accuracy
 	;;
 ranks)
 	step "NCCL on one card" 60 try_nccl

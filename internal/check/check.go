@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ type Options struct {
 	Precision train.Precision // auto is each that the device supports
 	Large     bool            // also those of the size of real layers
 	Match     string          // only those whose name contains it
+	Time      bool            // also time them
 }
 
 // Result is the outcome of all cases.
@@ -30,6 +32,16 @@ type Result struct {
 	Cases    int      `json:"cases"`
 	Failures []string `json:"failures"`
 	Ops      []Op     `json:"ops"`
+	Times    []Time   `json:"times,omitempty"`
+}
+
+// Time is the speed of one case.
+type Time struct {
+	Case      string  `json:"case"`
+	Precision string  `json:"precision"`
+	Seconds   float64 `json:"seconds"`
+	FLOP      int     `json:"flop"`
+	Bytes     int     `json:"bytes"`
 }
 
 // Op is the outcome of one op's cases in one precision.
@@ -60,12 +72,12 @@ func Run(ctx context.Context, device kernels.Device, o Options, monitor train.Mo
 
 	// The reference is the slow part and uses every core; the device takes one case at a time.
 	var turn sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
+	group, checking := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, dtype := range types {
 		for _, c := range chosen {
 			group.Go(func() error {
-				if err := ctx.Err(); err != nil {
+				if err := checking.Err(); err != nil {
 					return err
 				}
 				expected, err := cases.Expect(c, dtype)
@@ -86,7 +98,24 @@ func Run(ctx context.Context, device kernels.Device, o Options, monitor train.Mo
 	err = group.Wait()
 	slices.Sort(r.Failures)
 	slices.SortFunc(r.Ops, func(a, b Op) int { return strings.Compare(a.Name+" "+a.Precision, b.Name+" "+b.Precision) })
+	if err == nil && o.Time {
+		err = r.time(ctx, device, chosen, types)
+	}
 	return r, err
+}
+
+// time runs after the checks, which keep every core busy.
+func (r *Result) time(ctx context.Context, device kernels.Device, chosen []cases.Case, types []kernels.DType) error {
+	for _, dtype := range types {
+		for _, c := range chosen {
+			t, err := cases.Time(device, c, dtype)
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				return err
+			}
+			r.Times = append(r.Times, Time{c.Name, dtype.String(), t.Duration.Seconds(), t.FLOP, t.Bytes})
+		}
+	}
+	return nil
 }
 
 func (r *Result) add(c cases.Case, dtype kernels.DType, relativeError float64, failure error) {
@@ -105,9 +134,13 @@ func (r *Result) add(c cases.Case, dtype kernels.DType, relativeError float64, f
 	r.Ops[i].LargestError = max(r.Ops[i].LargestError, relativeError)
 }
 
-// WriteText writes a line for each op and precision, and one that sums them up.
+// WriteText writes a line for each time, then for each op and precision, and one that sums them up.
 func (r Result) WriteText(w io.Writer) error {
 	var text strings.Builder
+	for _, t := range r.Times {
+		fmt.Fprintf(&text, "%10.1f µs %9.1f GFLOP/s %7.1f GB/s  %s %s\n",
+			1e6*t.Seconds, float64(t.FLOP)/t.Seconds/1e9, float64(t.Bytes)/t.Seconds/1e9, t.Precision, t.Case)
+	}
 	fmt.Fprintf(&text, "%-16s %-9s %5s %6s  %s\n", "op", "precision", "cases", "failed", "largest error")
 	for _, op := range r.Ops {
 		fmt.Fprintf(&text, "%-16s %-9s %5d %6d  %.1e\n", op.Name, op.Precision, op.Cases, op.Failed, op.LargestError)

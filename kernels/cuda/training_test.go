@@ -15,7 +15,7 @@ import (
 	"gorgonia.org/gorgonia"
 )
 
-// The NANet presets have too many layers to tune under the stand-in. This has
+// The presets have too many layers to tune under the stand-in. This has
 // each of their ops once, and a dense layer large enough for an update of its own.
 func init() {
 	nn.Register(nn.Definition{
@@ -25,6 +25,7 @@ func init() {
 			width, same, halve := spec.Architecture.Width, kernels.Square(3, 1, 1), kernels.Square(2, 2, 0)
 			skip := b.ReLU(b.BatchNorm("norm", b.Conv("first", images, width, same, nn.NoBias)))
 			x := b.ReLU(b.Conv("middle", b.MaxPool(skip, halve), width, same, nn.WithBias))
+			x = b.ReLU(b.Add(x, b.BatchNorm("residual", b.ReLU6(b.DepthwiseConv("each", x, same, nn.NoBias)))))
 			x = b.Concat(skip, b.ConvTranspose("up", x, width, halve, nn.WithBias))
 			restored := b.Conv("head", x, spec.Channels, kernels.Square(1, 1, 0), nn.WithBias)
 			x = b.Dropout(b.ReLU(b.Dense("wide", x, ownUpdate/(8*8*2*width), nn.WithBias)), 0.2)
