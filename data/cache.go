@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/quell/quell/data/picture"
@@ -21,7 +22,7 @@ import (
 // images. Without it they go to quell/ under [os.UserCacheDir].
 const CacheEnv = cachedir.Env
 
-// What the cache keeps, beside the file that was just made.
+// What the cache keeps, beside the file that was just made and the largest other.
 const (
 	cacheBytes   = 20 << 30
 	cacheAge     = 30 * 24 * time.Hour // since last use
@@ -49,9 +50,12 @@ func cached(ctx context.Context, l *listing, o Options) (*store, error) {
 		return nil, err
 	}
 	family := fmt.Sprintf("%x-", sumOf(fmt.Appendln(nil, storeMagic, picture.ResizeRule, o.Width, o.Height, place)))
+	if err := l.stampAll(ctx); err != nil {
+		return nil, err
+	}
 	state := sha256.New()
-	for _, it := range l.items {
-		state.Write(it.stamp[:])
+	for i := range l.items {
+		state.Write(l.items[i].stamp[:])
 	}
 	path := filepath.Join(dir, fmt.Sprintf("%s%x.images", family, state.Sum(nil)[:len(Sum{})]))
 	if s, err := openStore(path, o.Width*o.Height); err == nil {
@@ -59,6 +63,7 @@ func cached(ctx context.Context, l *listing, o Options) (*store, error) {
 		return s, nil
 	}
 
+	prune(dir, family, "", cacheBytes) // first, in case the disk is full
 	temp, err := os.CreateTemp(dir, family+"*.partial")
 	if err != nil {
 		return nil, cacheError(err)
@@ -78,6 +83,21 @@ func cached(ctx context.Context, l *listing, o Options) (*store, error) {
 	}
 	prune(dir, family, filepath.Base(path), cacheBytes)
 	return s, nil
+}
+
+// stampAll examines the files side by side, since a network disk answers slowly.
+func (l *listing) stampAll(ctx context.Context) error {
+	const workers = 16
+	var group sync.WaitGroup
+	for some := range slices.Chunk(l.items, len(l.items)/workers+1) {
+		group.Go(func() {
+			for i := 0; i < len(some) && ctx.Err() == nil; i++ {
+				l.stamp(&some[i])
+			}
+		})
+	}
+	group.Wait()
+	return ctx.Err()
 }
 
 // cacheFiles lists the cache's own files, the latest first.
@@ -106,18 +126,28 @@ func earlierStore(dir, family string, o Options) *store {
 	return nil
 }
 
-// prune removes the family's files other than keep, and files that are
-// abandoned, long unused or over budget. A process that has one open reads on.
+// prune removes files that are abandoned, long unused or over budget, and once
+// the family has a new file to keep, its others. A process that has one open reads on.
 func prune(dir, family, keep string, budget int64) {
-	for _, file := range cacheFiles(dir) {
+	files := slices.DeleteFunc(cacheFiles(dir), func(file fs.FileInfo) bool { return file.Name() == keep })
+	// The largest is free, or a large set's val/ would evict its train/.
+	var largest int64
+	for _, file := range files {
+		if filepath.Ext(file.Name()) == ".images" && !strings.HasPrefix(file.Name(), family) {
+			largest = max(largest, file.Size())
+		}
+	}
+	budget += largest
+	for _, file := range files {
 		age := time.Since(file.ModTime())
 		var stale bool
 		switch {
-		case file.Name() == keep:
 		case filepath.Ext(file.Name()) == ".partial":
 			stale = age > abandonedAge
+		case strings.HasPrefix(file.Name(), family):
+			stale = keep != ""
 		default:
-			stale = strings.HasPrefix(file.Name(), family) || age > cacheAge || file.Size() > budget
+			stale = age > cacheAge || file.Size() > budget
 			if !stale {
 				budget -= file.Size()
 			}

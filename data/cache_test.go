@@ -152,6 +152,7 @@ func TestPrune(t *testing.T) {
 	}{
 		{finished(0, 0), 0, 500, true},
 		{finished(0, 1), time.Minute, 1, false},
+		{finished(5, 0), 2 * time.Minute, 300, true},
 		{finished(1, 0), time.Hour, 60, true},
 		{finished(2, 0), 2 * time.Hour, 60, false},
 		{finished(3, 0), cacheAge + time.Hour, 1, false},

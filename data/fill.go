@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/quell/quell/data/picture"
+	"github.com/quell/quell/internal/hostmem"
 )
 
 // filler writes the images of a listing to a new cache file.
@@ -67,7 +68,8 @@ func (f *filler) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	workers := runtime.GOMAXPROCS(0)
 	jobs := make(chan job, 4*workers)
-	memory := semaphore.NewWeighted(picture.MaxFileBytes)
+	most := min(picture.MaxFileBytes, hostmem.Limit()/8) // a larger file goes alone
+	memory, weight := semaphore.NewWeighted(int64(most)), func(i int) int64 { return int64(min(f.items[i].bytes, most)) }
 	for range workers {
 		group.Go(func() error {
 			buffer := make([]uint8, f.format.Len())
@@ -78,7 +80,7 @@ func (f *filler) run(ctx context.Context) error {
 				if err := f.add(j, buffer); err != nil {
 					return err
 				}
-				memory.Release(int64(f.items[j.index].bytes))
+				memory.Release(weight(j.index))
 			}
 			return nil
 		})
@@ -90,7 +92,7 @@ func (f *filler) run(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if err := memory.Acquire(ctx, int64(f.items[index].bytes)); err != nil {
+			if err := memory.Acquire(ctx, weight(index)); err != nil {
 				return err
 			}
 			select {

@@ -23,8 +23,10 @@ type item struct {
 	class   string
 	inClass string // its path below its class folder
 	group   string // of images that must not be split up; may be empty
-	stamp   Sum    // changes whenever its file does
-	bytes   int    // held in memory while it is decoded
+
+	// These are set by [listing].stamp.
+	stamp Sum // changes whenever its file does
+	bytes int // held in memory while it is decoded
 }
 
 // decoder fills dst with one image and returns the sum of its content.
@@ -37,6 +39,7 @@ type listing struct {
 	empty []string // class folders without images
 	// decoders yields one for each item, in order. They may run in any order, or not at all.
 	decoders iter.Seq2[decoder, error]
+	stamp    func(it *item)
 	size     func(i int) (width, height int, err error)
 	clean    *listing                  // the items' partners, in order, or nil
 	grouper  func(column string) error // of a list, which has its own way to name groups
@@ -52,6 +55,7 @@ func fileListing(place string, items []item) *listing {
 // readFiles says that each item is a file.
 func (l *listing) readFiles() {
 	l.decoders = fileDecoders(l.items)
+	l.stamp = func(it *item) { it.stamp, it.bytes = stampOf(it.path, it.name) }
 	l.size = func(i int) (int, int, error) {
 		content, err := picture.ReadFile(l.items[i].path)
 		if err != nil {
@@ -111,19 +115,18 @@ func (c classFolders) addClass(l *listing, class string) (others []string, err e
 		}
 		above = append(above, info)
 	}
-	before, inner := len(l.items), map[Part]bool{}
+	before, inner, className := len(l.items), map[Part]bool{}, portable(class)
 	err = walk(l.place, class, above, func(below string) {
 		if !isImage(below) {
 			others = append(others, below)
 			return
 		}
 		name := portable(filepath.ToSlash(below))
-		if steps := strings.SplitN(name, "/", 3); len(steps) == 3 {
-			inner[partNames[strings.ToLower(steps[1])]] = true
+		it := item{name: path.Join(string(c.part), name), path: filepath.Join(l.place, below), class: className}
+		_, it.inClass, _ = strings.Cut(it.name[len(it.name)-len(name):], "/") // which shares its memory
+		if folder, _, nested := strings.Cut(it.inClass, "/"); nested {
+			inner[partNames[strings.ToLower(folder)]] = true
 		}
-		it := item{name: path.Join(string(c.part), name), path: filepath.Join(l.place, below), class: portable(class)}
-		_, it.inClass, _ = strings.Cut(name, "/")
-		it.stamp, it.bytes = stampOf(it.path, name)
 		l.items = append(l.items, it)
 	})
 	if err != nil {
@@ -162,9 +165,9 @@ func portable(name string) string {
 
 func fileDecoders(items []item) iter.Seq2[decoder, error] {
 	return func(yield func(decoder, error) bool) {
-		for _, it := range items {
+		for i := range items {
 			decode := func(dst []uint8, f picture.Format) (Sum, error) {
-				content, err := picture.ReadFile(it.path)
+				content, err := picture.ReadFile(items[i].path)
 				if err != nil {
 					return Sum{}, err
 				}

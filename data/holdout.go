@@ -30,9 +30,22 @@ type HoldOut struct {
 // unit is some images that stay together.
 type unit struct {
 	rank    uint32
-	content Sum           // the least of its images'
-	counts  map[int32]int // distinct images, by class
+	content Sum // the least of its images'
 	held    bool
+	counts  []classCount // of its distinct images, by rising class
+}
+
+type classCount struct{ class, count int32 }
+
+// find returns the place of a class among the counts, or where it would go.
+func (u *unit) find(class int32) (int, bool) {
+	return slices.BinarySearchFunc(u.counts, class, func(c classCount, class int32) int { return cmp.Compare(c.class, class) })
+}
+
+// count returns the images of a class that the unit has.
+func (u *unit) count(class int32) int {
+	i, _ := u.find(class)
+	return int(u.counts[i].count)
 }
 
 // units returns the unit of each image of s. Units are ranked by a seeded
@@ -45,7 +58,7 @@ func (h HoldOut) units(s *Set) []*unit {
 		}
 		return i
 	}
-	firsts := map[Sum]int{}
+	firsts := make(map[Sum]int32, s.Len())
 	for i, m := range s.members {
 		parents[i] = i
 		ties := append(make([]Sum, 0, 3), m.Content)
@@ -57,27 +70,39 @@ func (h HoldOut) units(s *Set) []*unit {
 		}
 		for _, tie := range ties {
 			if first, seen := firsts[tie]; seen {
-				parents[root(i)] = root(first)
+				parents[root(i)] = root(int(first))
 			} else {
-				firsts[tie] = i
+				firsts[tie] = int32(i)
 			}
 		}
 	}
-	units, counted := make([]*unit, s.Len()), map[Entry]bool{}
+	type image struct {
+		content Sum
+		class   int32
+	}
+	units, counted := make([]*unit, s.Len()), map[image]bool{}
 	for i, m := range s.members {
 		r := root(i)
 		if units[r] == nil {
-			units[r] = &unit{content: m.Content, counts: map[int32]int{}}
+			units[r] = &unit{content: m.Content}
 		}
 		u := units[r]
 		if units[i] = u; slices.Compare(m.Content[:], u.content[:]) <= 0 {
 			u.content = m.Content
 			u.rank = draw(h.Seed, forHoldOut, binary.LittleEndian.Uint64(u.content[:]), binary.LittleEndian.Uint32(u.content[8:]))[0]
 		}
-		if image := (Entry{Class: m.class, Sum: m.Content}); !counted[image] {
-			counted[image] = true
-			u.counts[m.label]++
+		first := s.members[firsts[m.Content]]
+		if key := (image{m.Content, m.label}); first.item != m.item { // a copy counts only in another class
+			if first.label == m.label || counted[key] {
+				continue
+			}
+			counted[key] = true
 		}
+		at, found := u.find(m.label)
+		if !found {
+			u.counts = slices.Insert(u.counts, at, classCount{class: m.label})
+		}
+		u.counts[at].count++
 	}
 	return units
 }
@@ -98,12 +123,12 @@ func (h HoldOut) split(s *Set) (train, val *Set) {
 		})
 		order[class], candidates[class] = int32(class), slices.Compact(candidates[class])
 		for _, u := range candidates[class] {
-			sizes[class] += u.counts[int32(class)]
+			sizes[class] += u.count(int32(class))
 		}
 	}
 	spares := func(u *unit) bool {
-		for class, count := range u.counts {
-			if sizes[class] < minToHoldOut || 2*(held[class]+count) > sizes[class]+1 {
+		for _, c := range u.counts {
+			if sizes[c.class] < minToHoldOut || 2*(held[c.class]+int(c.count)) > sizes[c.class]+1 {
 				return false
 			}
 		}
@@ -113,11 +138,11 @@ func (h HoldOut) split(s *Set) (train, val *Set) {
 	for _, class := range order {
 		wanted := max(int(math.Round(h.Share*float64(sizes[class]))), 1)
 		for _, u := range candidates[class] {
-			nearer := held[class] == 0 || 2*held[class]+u.counts[class] < 2*wanted
+			nearer := held[class] == 0 || 2*held[class]+u.count(class) < 2*wanted
 			if h.Share > 0 && !u.held && nearer && spares(u) {
 				u.held = true
-				for other, count := range u.counts {
-					held[other] += count
+				for _, c := range u.counts {
+					held[c.class] += int(c.count)
 				}
 			}
 		}

@@ -67,11 +67,9 @@ func (p idxPair) list(func(string)) (*listing, error) {
 	l.items = make([]item, count)
 	for i, label := range labels {
 		number := "#" + strconv.Itoa(i)
-		l.items[i] = item{
-			name: name + number, path: l.place + number, class: strconv.Itoa(int(label)),
-			stamp: sumOf(append(stamp[:], number...)), bytes: width * height,
-		}
+		l.items[i] = item{name: name + number, path: l.place + number, class: strconv.Itoa(int(label))}
 	}
+	l.stamp = func(it *item) { it.stamp, it.bytes = sumOf(slices.Concat(stamp[:], []byte(it.name))), width*height }
 	l.size = func(int) (int, int, error) { return width, height, nil }
 	l.decoders = func(yield func(decoder, error) bool) {
 		if err := yieldIDX(l.place, images.dims, yield); err != nil {
@@ -151,13 +149,19 @@ func openIDX(path string, rank int) (*idxFile, error) {
 }
 
 func (f *idxFile) readHeader(rank int) (err error) {
-	const gzipMagic, unsignedByte = "\x1f\x8b", 0x08
+	const gzipMagic, bestDeflate, unsignedByte = "\x1f\x8b", 1032, 0x08
 	buffered := bufio.NewReaderSize(f.file, 1<<16)
 	f.values = buffered
+	info, err := f.file.Stat()
+	if err != nil {
+		return err
+	}
+	room := info.Size() // the most values that it can hold
 	if magic, _ := buffered.Peek(2); string(magic) == gzipMagic {
 		if f.values, err = gzip.NewReader(buffered); err != nil {
 			return f.damaged(err)
 		}
+		room *= bestDeflate
 	}
 	header := make([]byte, 4+4*rank)
 	if err := f.read(header); err != nil {
@@ -171,7 +175,10 @@ func (f *idxFile) readHeader(rank int) (err error) {
 		if dim < 1 || dim > limit {
 			return fmt.Errorf("%s: dimension %d is %d and must be from 1 to %d", f.file.Name(), i+1, dim, limit)
 		}
-		f.dims = append(f.dims, int(dim))
+		f.dims, room = append(f.dims, int(dim)), room/int64(dim)
+	}
+	if room == 0 {
+		return f.damaged(fmt.Errorf("it is too small for the %v values that its header says", f.dims))
 	}
 	return nil
 }

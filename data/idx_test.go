@@ -57,6 +57,7 @@ func TestDamagedIDX(t *testing.T) {
 		"3 labels for the 2":     {idxPixels, idx([]byte{0, 1, 2}, 3)},
 		"cut short":              {idxPixels[:len(idxPixels)-1], idxLabels},
 		"longer than its header": {append(bytes.Clone(idxPixels), 0), idxLabels},
+		"too small for":          {gzipped(idx(nil, MaxIDXImages, 28, 28)), idxLabels},
 		"invalid checksum":       {badChecksum, idxLabels},
 		"not an IDX file":        {[]byte("<html>not found</html>"), idxLabels},
 		"must be from 1 to":      {idx(nil, 2, 1<<31, 1<<31), idxLabels},

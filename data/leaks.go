@@ -53,20 +53,30 @@ func sharedGroups(train, other []item, otherName string) string {
 // Copies returns a warning that names the images of s which are identical to
 // ones that m's run trained or validated on, or "" if there are none.
 func (s *Set) Copies(m *Manifest) string {
-	return s.copies(slices.Concat(m.Val, m.Train), "test", "training or validation")
+	return s.copies("test", "training or validation", m.Val, m.Train)
 }
 
 // copies also counts an image whose clean partner is among the entries'.
-func (s *Set) copies(entries []Entry, role, theirRole string) string {
-	paths := make(map[Sum]string, len(entries))
-	for _, e := range entries {
-		if paths[e.Sum] = e.Path; e.Clean != (Sum{}) {
-			paths[e.Clean] = "the clean partner of " + e.Path
+func (s *Set) copies(role, theirRole string, lists ...[]Entry) string {
+	paths := make(map[Sum]string, s.Len()) // s is the smaller side
+	for _, m := range s.members {
+		if paths[m.Content] = ""; m.partner != nil {
+			paths[m.partner.Content] = ""
+		}
+	}
+	for _, entries := range lists {
+		for _, e := range entries {
+			if _, wanted := paths[e.Sum]; wanted {
+				paths[e.Sum] = e.Path
+			}
+			if _, wanted := paths[e.Clean]; wanted {
+				paths[e.Clean] = "the clean partner of " + e.Path
+			}
 		}
 	}
 	var pairs []string
 	for _, m := range s.members {
-		if path, same := paths[m.Content]; same {
+		if path := paths[m.Content]; path != "" {
 			pairs = append(pairs, fmt.Sprintf("%s = %s", m.name, path))
 		} else if m.partner != nil && paths[m.partner.Content] != "" {
 			pairs = append(pairs, fmt.Sprintf("the clean partner of %s = %s", m.name, paths[m.partner.Content]))
@@ -82,7 +92,7 @@ func (s *Set) copies(entries []Entry, role, theirRole string) string {
 // contradictions returns a warning that names identical files of different
 // classes, or "".
 func (m *Manifest) contradictions() string {
-	firsts := make(map[Sum]Entry, len(m.Train)+len(m.Val))
+	firsts := make(map[Sum]*Entry, len(m.Train)+len(m.Val))
 	var pairs []string
 	for e := range m.all {
 		if first, seen := firsts[e.Sum]; !seen {

@@ -85,7 +85,6 @@ func (l *imageList) item(cell string) item {
 	} else {
 		it.path = filepath.Join(l.dir, it.path)
 	}
-	it.stamp, it.bytes = stampOf(it.path, it.name)
 	return it
 }
 

@@ -1,9 +1,12 @@
 package data
 
 import (
+	"bufio"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 )
 
@@ -40,12 +43,32 @@ type Manifest struct {
 	Val     []Entry `json:"val"`
 }
 
+// Write writes m as JSON, an entry at a time.
+func (m *Manifest) Write(w io.Writer) error {
+	out := bufio.NewWriter(w) // which keeps its first error for Flush
+	encoder := json.NewEncoder(out)
+	_, _ = fmt.Fprintf(out, `{"version":%d`, m.Version)
+	for part, entries := range [][]Entry{m.Train, m.Val} {
+		_, _ = fmt.Fprintf(out, ",%q:[\n", [...]Part{TrainPart, ValPart}[part])
+		for i := range entries {
+			_ = out.WriteByte(" ,"[min(i, 1)])
+			if err := encoder.Encode(&entries[i]); err != nil {
+				return err
+			}
+		}
+		_ = out.WriteByte(']')
+	}
+	_, _ = out.WriteString("}\n")
+	return out.Flush()
+}
+
 // Fingerprint returns a digest of every entry.
 func (m *Manifest) Fingerprint() string {
 	digest := sha256.New()
 	var line []byte
 	for part, entries := range [][]Entry{m.Train, m.Val} {
-		for _, e := range entries {
+		for i := range entries {
+			e := &entries[i]
 			line = fmt.Appendf(line[:0], "%d %q %q %x\n", part, e.Path, e.Class, e.Sum[:])
 			if e.Clean != (Sum{}) {
 				line = fmt.Appendf(line, "%x\n", e.Clean[:])
@@ -66,7 +89,7 @@ func (m *Manifest) Compare(now *Manifest) error {
 	if m.Fingerprint() == now.Fingerprint() {
 		return nil
 	}
-	before := make(map[string]Entry, len(m.Train)+len(m.Val))
+	before := make(map[string]*Entry, len(m.Train)+len(m.Val))
 	for e := range m.all {
 		before[e.Path] = e
 	}
@@ -74,7 +97,7 @@ func (m *Manifest) Compare(now *Manifest) error {
 	for e := range now.all {
 		if old, ok := before[e.Path]; !ok {
 			changes.Added = append(changes.Added, e.Path)
-		} else if old != e {
+		} else if *old != *e {
 			changes.Changed = append(changes.Changed, e.Path)
 		}
 		delete(before, e.Path)
@@ -91,10 +114,10 @@ func (m *Manifest) Compare(now *Manifest) error {
 	return &changes
 }
 
-func (m *Manifest) all(yield func(Entry) bool) {
+func (m *Manifest) all(yield func(*Entry) bool) {
 	for _, entries := range [][]Entry{m.Train, m.Val} {
-		for _, e := range entries {
-			if !yield(e) {
+		for i := range entries {
+			if !yield(&entries[i]) {
 				return
 			}
 		}

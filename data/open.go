@@ -12,8 +12,9 @@ import (
 	"github.com/quell/quell/data/picture"
 )
 
-// MaxClasses is the most classes in a data set.
-const MaxClasses = 100_000
+// MaxClasses is the most classes in a data set. Scoring holds a confusion matrix
+// of its square.
+const MaxClasses = 10_000
 
 // Options says how a data set is opened.
 type Options struct {
@@ -100,7 +101,7 @@ func OpenTraining(ctx context.Context, root string, h HoldOut, o Options) (*Trai
 	}
 	t.Mean, t.Std = t.Train.moments()
 	t.Manifest = &Manifest{Version: ManifestVersion, Train: t.Train.entries(), Val: t.Val.entries()}
-	o.warn(t.Val.copies(t.Manifest.Train, "validation", "training"))
+	o.warn(t.Val.copies("validation", "training", t.Manifest.Train))
 	o.warn(t.Manifest.contradictions())
 	if t.HeldOut && h.Share > 0 && (train.items[0].group != "" || train.clean != nil) {
 		o.warn(t.unvalidated())

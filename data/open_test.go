@@ -1,6 +1,7 @@
 package data
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -164,10 +165,10 @@ func TestHoldOutKeepsCopiesTogether(t *testing.T) {
 
 func TestManifestFollowsAMoveAndNamesChanges(t *testing.T) {
 	h := HoldOut{Share: 0.2}
-	saved, err := json.Marshal(open(t, classesOfSize(5, 5).create(t), h, small).Manifest)
-	must(t, err)
+	var saved bytes.Buffer
+	must(t, open(t, classesOfSize(5, 5).create(t), h, small).Manifest.Write(&saved))
 	var before Manifest
-	must(t, json.Unmarshal(saved, &before))
+	must(t, json.Unmarshal(saved.Bytes(), &before))
 
 	moved := classesOfSize(5, 5).create(t)
 	must(t, before.Compare(open(t, moved, h, Options{Width: 2, Height: 2}).Manifest))

@@ -69,7 +69,7 @@ func (s *Set) Without(m *Manifest) *Set {
 
 func (s *Set) filter(keep func(i int) bool) *Set {
 	subset := *s
-	subset.members = nil
+	subset.members = make([]member, 0, s.Len())
 	for i, m := range s.members {
 		if keep(i) {
 			subset.members = append(subset.members, m)

@@ -136,7 +136,7 @@ func (s *session) saveOpening() error {
 	if err := os.MkdirAll(s.folder.store().Dir, 0o777); err != nil {
 		return checkpoints.WriteError(string(s.folder), err)
 	}
-	if err := writeJSON(s.folder.manifestPath(), s.set.Manifest); err != nil {
+	if err := checkpoints.WriteFile(s.folder.manifestPath(), s.set.Manifest.Write); err != nil {
 		return err
 	}
 	return s.folder.save(opening)
