@@ -91,7 +91,6 @@ func (c *compareCommand) Run(ctx context.Context, out *output) error {
 	if !out.world.Leads() {
 		options.Monitor = report.NewConsole(os.Stderr) // its runs are its own to tell of
 	}
-	outliveReaders()
 	result, err := compare.Run(ctx, c.Data, c.Out, plan, options)
 	if err != nil {
 		return err

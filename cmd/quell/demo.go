@@ -27,7 +27,6 @@ func (c *demoCommand) Run(ctx context.Context, out *output) error {
 		return err
 	}
 	config.Device, config.Epochs = c.Device, demo.Epochs
-	outliveReaders()
 	result, err := demo.Run(ctx, c.Out, morse.Defaults(), config, out)
 	if err != nil || result.Training.Stop != train.Finished {
 		return showSession(out, result.Training, err)
@@ -47,6 +46,8 @@ type generateCommand struct {
 	seriesGenerators
 	networkGenerators
 }
+
+func (*generateCommand) Help() string { return "Example:\n\n  quell generate morse letters" }
 
 type morseCommand struct {
 	Out   string       `arg:"" help:"A new or empty folder."`

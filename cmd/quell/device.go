@@ -10,6 +10,8 @@ import (
 
 type devicesCommand struct{}
 
+func (devicesCommand) Help() string { return "Example:\n\n  quell devices --json" }
+
 func (devicesCommand) Run(out *output) error { return show(out, devices.List(), report.Devices) }
 
 type benchCommand struct {
@@ -17,6 +19,10 @@ type benchCommand struct {
 	Steps     int  `default:"5" placeholder:"N" help:"Steps to time, after a warm-up (default: 5)."`
 	Inference bool `help:"Time the forward pass alone."`
 	Profile   bool `help:"Also time each operation."`
+}
+
+func (*benchCommand) Help() string {
+	return "Examples:\n\n  quell bench --preset resnet18 --batch 32\n  quell bench --inference --profile"
 }
 
 func (c *benchCommand) Run(ctx context.Context, out *output) error {

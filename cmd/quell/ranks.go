@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -18,7 +17,7 @@ var sharedCommands = []string{"train", "resume", "eval", "report", "compare", "b
 // runAmong runs a command that is not shared on the leader alone, so that it
 // writes its output once.
 func runAmong(world *collective.World, command *kong.Context, out *output) error {
-	name, _, _ := strings.Cut(command.Command(), " ")
+	name := nameOf(command)
 	if world.Size() == 1 || slices.Contains(sharedCommands, name) {
 		out.world = world
 		return command.Run(out)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/quell/quell/internal/hostmem"
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/solvers/dual"
 )
@@ -112,6 +114,9 @@ func countLabels(x *mat.Dense, labels []int, classes []string) ([]float64, error
 	return counts, checkFinite(x)
 }
 
+// heldMatrices is a fit's peak memory, in square float32 matrices of its points.
+const heldMatrices = 12
+
 // chooseRows returns the rows that become points, and sets the points' labels.
 func (f *fitter) chooseRows(labels []int, s *Summary) ([]int, error) {
 	var rows, others []int
@@ -126,6 +131,11 @@ func (f *fitter) chooseRows(labels []int, s *Summary) ([]int, error) {
 	if s.Labelled+s.UnlabelledUsed > MaxPoints {
 		return nil, fmt.Errorf("%d labelled and %d unlabelled rows are past the limit of %d in all: use fewer unlabelled rows, "+
 			"or with so many labels a supervised SVM", s.Labelled, s.UnlabelledUsed, MaxPoints)
+	}
+	if points, most := s.Labelled+s.UnlabelledUsed, int(math.Sqrt(float64(hostmem.Limit()/4/heldMatrices))); points > most {
+		return nil, fmt.Errorf("%d labelled and %d unlabelled rows need %d MiB, and this machine or container has %d MiB: "+
+			"give it more, or lower --max-unlabelled to leave at most %d rows in all",
+			s.Labelled, s.UnlabelledUsed, 4*heldMatrices*points*points>>20, hostmem.Limit()>>20, most)
 	}
 	if s.UnlabelledUsed < s.Unlabelled {
 		rand.New(rand.NewPCG(f.Seed, 0)).Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
@@ -142,7 +152,9 @@ func (f *fitter) compete(ctx context.Context) (guess, []*task, error) {
 		return guess{}, nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), 8)) // each solver may keep a whole matrix
+	points := len(f.bank.kernels[0].offset)
+	matrices := hostmem.Limit() / (4 * points * points)
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 8, max(matrices-heldMatrices, 0)+1)) // each solver may keep a whole matrix
 	fits := make([][]*task, len(guesses))
 	for g, guess := range guesses {
 		classes := taskClasses(len(f.counts))
