@@ -15,13 +15,13 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["${base-path}/internal/cachedir/**", "${base-path}/internal/wire/**", "!$test"]
+          files: ["${base-path}/internal/cachedir/**", "${base-path}/internal/hostmem/**", "${base-path}/internal/wire/**", "!$test"]
           deny:
             - pkg: github.com/quell/quell
         kernels:
           files: ["${base-path}/kernels/**", "!$test"]
           list-mode: lax
-          allow: &leaves [github.com/quell/quell/internal/cachedir, github.com/quell/quell/internal/wire]
+          allow: &leaves [github.com/quell/quell/internal/cachedir, github.com/quell/quell/internal/hostmem, github.com/quell/quell/internal/wire]
           deny:
             - pkg: github.com/quell/quell/checkpoints
             - pkg: github.com/quell/quell/data

@@ -133,7 +133,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		{"locate", "net", "--range-sigma=1", "--report=net.html"},
 		{"export", "run", "--onnx=model.onnx"},
 		{"report", "run", "--sweep=0", "--csv=figures"},
-		{"denoise", "run", filepath.Join(images, "test", "A"), "--out=restored"},
+		{"denoise", "run", "letters/test/A", "--out=restored"},
 	}
 	quell(t, 0, training(t.TempDir(), "--max-steps=1")...) // fills the cache
 	for _, args := range writers {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/quell/quell/report"
 	"github.com/quell/quell/train"
@@ -72,10 +70,6 @@ func choose(setting *train.Choice, flag *bool) {
 // isZero reports whether a flag was given as zero, which the API takes for "not given".
 func isZero[T int | float64](flag *T) bool { return flag != nil && *flag == 0 }
 
-// outliveReaders keeps a run going, and able to save itself, when the program
-// that reads its output has ended, as tee does on Ctrl-C.
-func outliveReaders() { signal.Ignore(syscall.SIGPIPE) }
-
 type trainCommand struct {
 	Data string `arg:"" help:"A folder of class folders, one with train/ and perhaps val/, one with noisy/ and clean/, one of IDX files, or a CSV file of paths and labels."`
 	Out  string `required:"" placeholder:"RUN" help:"The folder for the run."`
@@ -132,7 +126,6 @@ func (c *trainCommand) Run(ctx context.Context, out *output) error {
 	if c.Resume {
 		start = train.StartOrResume
 	}
-	outliveReaders()
 	result, err := start(ctx, c.Data, c.Out, s.Config, c.over(s.Options, out))
 	return showSession(out, result, err)
 }
@@ -166,7 +159,6 @@ func (c *resumeCommand) Run(ctx context.Context, out *output) error {
 	override(&changes.Epochs, c.Epochs)
 	override(&changes.LearningRate, c.LR)
 	override(&changes.Batch, c.Batch)
-	outliveReaders()
 	result, err := train.Resume(ctx, c.Dir, changes, c.over(train.Options{}, out))
 	return showSession(out, result, err)
 }

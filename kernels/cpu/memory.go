@@ -2,17 +2,14 @@ package cpu
 
 import (
 	"fmt"
-	"math"
 	"os"
-	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/edsrzf/mmap-go"
-	"github.com/shirou/gopsutil/v4/mem"
 
+	"github.com/quell/quell/internal/hostmem"
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/cpu/internal/micro"
 )
@@ -27,40 +24,15 @@ type buffer struct {
 	freed   atomic.Bool
 }
 
-// host is what all devices of the process have taken from the machine.
-var host struct {
-	sync.Mutex
-	mapped int
-}
-
-// headroom is memory left for Go's heap to grow into.
-const headroom = 32 << 20
-
-// containerLimit is the most memory that the process's control group allows.
-var containerLimit = sync.OnceValue(func() int {
-	if limit, err := memlimit.FromCgroup(); err == nil && limit > 0 {
-		return int(min(limit, math.MaxInt))
-	}
-	return math.MaxInt
-})
-
-// freeMemory returns how much more can be mapped. The caller holds host's lock.
-func freeMemory() int {
-	own := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	metrics.Read(own)
-	free := containerLimit() - host.mapped - int(own[0].Value.Uint64()-own[1].Value.Uint64())
-	if machine, err := mem.VirtualMemory(); err == nil {
-		free = int(min(uint64(max(free, 0)), machine.Available))
-	}
-	return max(free-headroom, 0)
-}
+// host makes the process's devices take memory in turn.
+var host sync.Mutex
 
 // mapMemory returns zeroed pages that the system has really handed over, so
 // that a shortage is an error now and not a killed process later.
 func mapMemory(bytes int) (mmap.MMap, error) {
 	host.Lock()
 	defer host.Unlock()
-	free := freeMemory()
+	free := hostmem.Free()
 	shortage := &kernels.OutOfMemoryError{Device: "cpu", Need: bytes, Free: free}
 	if bytes > free {
 		return nil, shortage
@@ -73,7 +45,7 @@ func mapMemory(bytes int) (mmap.MMap, error) {
 	for i := 0; i < len(mapping); i += os.Getpagesize() {
 		mapping[i] = 0
 	}
-	host.mapped += bytes
+	hostmem.Mapped(bytes)
 	return mapping, nil
 }
 
@@ -111,9 +83,7 @@ func (d *Device) alloc(bytes int) (*buffer, error) {
 func (d *Device) Memory() kernels.Memory {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	host.Lock()
-	defer host.Unlock()
-	return kernels.Memory{Used: d.used, Peak: d.peak, Free: freeMemory()}
+	return kernels.Memory{Used: d.used, Peak: d.peak, Free: hostmem.Free()}
 }
 
 // window returns bytes of b, after checking that they exist on this device.
@@ -138,10 +108,8 @@ func (b *buffer) Free() {
 	}
 	b.device.mu.Lock()
 	defer b.device.mu.Unlock()
-	host.Lock()
-	defer host.Unlock()
 	_ = b.mapping.Unmap() // fails only for memory that is not mapped
 	delete(b.device.buffers, b)
 	b.device.used -= b.size
-	host.mapped -= b.size
+	hostmem.Mapped(-b.size)
 }

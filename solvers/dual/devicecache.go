@@ -1,8 +1,6 @@
 package dual
 
 import (
-	"cmp"
-
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/solvers/gram"
 	"github.com/quell/quell/solvers/internal/session"
@@ -63,7 +61,7 @@ func newDeviceCache(m *deviceMatrix) *deviceCache {
 	l, n := m.level, len(m.level.vars)
 	bytes := (l.device.Memory().Free + 4*l.store.floats()) / 2
 	if l.options.CacheBytes > 0 || l.device.Info().ID == "cpu" {
-		bytes = min(bytes, cmp.Or(l.options.CacheBytes, DefaultCacheBytes))
+		bytes = min(bytes, l.options.HostCacheBytes())
 	}
 	c := &deviceCache{matrix: m, limit: min(max(bytes/4/n, leastSlots), n, session.MaxElements/n), seen: make([]bool, n)}
 	m.workingSet = min(m.workingSet, c.limit)

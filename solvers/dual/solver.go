@@ -7,15 +7,15 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/quell/quell/internal/hostmem"
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/cpu"
 )
 
 // The defaults of [Options].
 const (
-	DefaultTolerance  = 1e-3
-	DefaultMaxSteps   = 200_000_000
-	DefaultCacheBytes = 1 << 30
+	DefaultTolerance = 1e-3
+	DefaultMaxSteps  = 200_000_000
 )
 
 // Options configures a solver. A zero field takes its default.
@@ -25,11 +25,16 @@ type Options struct {
 	// MaxSteps limits the steps of one solve, each of which moves one or two variables.
 	MaxSteps int
 	// CacheBytes limits the memory for kernel rows. They never take more than half
-	// of what the device has free, and on a GPU that is the default.
+	// of what the device has free, and on a GPU that is the default. For the
+	// host's, see [Options.HostCacheBytes].
 	CacheBytes int
 	// Progress, which may be nil, is called between the rounds of a solve.
 	Progress func(Progress)
 }
+
+// HostCacheBytes returns CacheBytes, or by default 1 GiB, and at most a quarter
+// of the memory of the machine or container.
+func (o Options) HostCacheBytes() int { return cmp.Or(o.CacheBytes, min(1<<30, hostmem.Limit()/4)) }
 
 // Progress is how far a solve has come.
 type Progress struct {
@@ -202,7 +207,7 @@ func (s *Solver) level(depth int) *level {
 
 // hostBytes is the part of the cache for a level on the host. The parts add up to the whole.
 func (s *Solver) hostBytes(depth int) int {
-	return cmp.Or(s.options.CacheBytes, DefaultCacheBytes) >> (depth + 1)
+	return s.options.HostCacheBytes() >> (depth + 1)
 }
 
 // report passes on the whole problem's violation.

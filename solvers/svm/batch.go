@@ -1,7 +1,6 @@
 package svm
 
 import (
-	"cmp"
 	"context"
 	"runtime"
 	"sync"
@@ -52,7 +51,7 @@ func (b batch) run(ctx context.Context, device kernels.Device, options Options) 
 	}
 	progress := &tally{report: options.Progress, count: b.count}
 	workers, shared := min(len(small), runtime.GOMAXPROCS(0)), options
-	shared.CacheBytes = kernels.CeilDiv(cmp.Or(options.CacheBytes, dual.DefaultCacheBytes), max(workers, 1))
+	shared.CacheBytes = kernels.CeilDiv(options.HostCacheBytes(), max(workers, 1))
 	if err := b.share(ctx, device, shared, small, workers, progress); err != nil {
 		return err
 	}

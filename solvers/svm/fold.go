@@ -1,7 +1,6 @@
 package svm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -81,7 +80,7 @@ func NewFold(ctx context.Context, device kernels.Device, train, heldOut mat.Matr
 	if f.rows, f.tests = rows, tests; min(rows, tests) == 0 || cols != others {
 		return nil, fmt.Errorf("svm: %dx%d training values and %dx%d held-out ones are not a fold", rows, cols, tests, others)
 	}
-	if rows > sharedRows || 4*rows*(rows+tests) > cmp.Or(options.CacheBytes, dual.DefaultCacheBytes)/4 {
+	if rows > sharedRows || 4*rows*(rows+tests) > options.HostCacheBytes()/4 {
 		return f, nil
 	}
 	var err error

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/solvers/anneal"
 	"github.com/quell/quell/solvers/dual"
 	"github.com/quell/quell/solvers/svm"
@@ -54,6 +55,9 @@ func (f *fitter) newFold(ctx context.Context, s split) (*fold, error) {
 		one.weights = f.classWeights(one.labels)
 	}
 	options := svm.Options{Tolerance: max(f.Tolerance, trialTolerance), MaxSteps: stepsPerRow * max(len(s.train), 100), CacheBytes: f.CacheBytes}
+	if f.CacheBytes > 0 || f.device.Info().ID == "cpu" { // trials run side by side, two for each target
+		options.CacheBytes = kernels.CeilDiv(options.HostCacheBytes(), min(cap(f.cores), 2*len(f.targets)))
+	}
 	var err error
 	one.Fold, err = svm.NewFold(ctx, f.device, inputs.apply(f.x, s.train), inputs.apply(f.x, s.test), options)
 	return one, err
