@@ -11,6 +11,7 @@ import (
 
 	"github.com/quell/quell/checkpoints"
 	"github.com/quell/quell/data"
+	"github.com/quell/quell/internal/hostmem"
 	"github.com/quell/quell/kernels"
 	"github.com/quell/quell/kernels/collective"
 	"github.com/quell/quell/nn"
@@ -32,13 +33,14 @@ type session struct {
 	saver   saver
 	closers []func() error
 
-	device  kernels.Device
-	set     *data.Training
-	loader  *data.Loader
-	spec    nn.Spec
-	trainer *nn.Trainer
-	part    part
-	batch   data.Batch // of the part
+	device     kernels.Device
+	set        *data.Training
+	loader     *data.Loader
+	spec       nn.Spec
+	modelBytes int
+	trainer    *nn.Trainer
+	part       part
+	batch      data.Batch // of the part
 }
 
 func newSession(dir string, o Options) *session {
@@ -110,15 +112,29 @@ func (s *session) prepare(model *nn.Model, precision Precision) error {
 	if s.set.Train.Paired() {
 		s.batch.Clean = make([]uint8, len(s.batch.Images))
 	}
-	s.spec = model.Spec()
+	s.spec, s.modelBytes = model.Spec(), 4*model.Parameters()
 	s.monitor.Note(fmt.Sprintf("model %s, input %vx%d, %s; %d epochs, %d steps of batch %d",
 		describe(model), c.Size, s.spec.Channels, s.Precision, c.Epochs, s.Steps(), c.Batch))
 	return nil
 }
 
+// stateCopies is the memory for saving a run, in copies of its weights: the
+// latest, their two moments, and the best.
+const stateCopies = 4
+
 // snapshot copies the run to the host, once its losses have been collected. It
 // fails if the run has seen a NaN.
 func (s *session) snapshot() (*snapshot, error) {
+	// Short of memory, it waits for the copy before to be written.
+	if bytes := stateCopies * s.modelBytes; hostmem.Free() < bytes {
+		if err := s.saver.wait(); err != nil {
+			return nil, err
+		}
+		if free := hostmem.FreeFor(bytes); free < bytes && s.Step == 0 {
+			return nil, fmt.Errorf("%w, to copy the model for its checkpoints: allow more memory, or lower --batch or --size",
+				&kernels.OutOfMemoryError{Device: "the host", Need: bytes, Free: free})
+		}
+	}
 	latest, err := s.trainer.Snapshot(true)
 	if err != nil {
 		return nil, err

@@ -69,3 +69,12 @@ func Free() int {
 	}
 	return max(free-headroom, 0)
 }
+
+// FreeFor is [Free], after a collection if there would be less than bytes without one.
+func FreeFor(bytes int) int {
+	if free := Free(); free >= bytes {
+		return free
+	}
+	debug.FreeOSMemory()
+	return Free()
+}

@@ -32,7 +32,7 @@ var host sync.Mutex
 func mapMemory(bytes int) (mmap.MMap, error) {
 	host.Lock()
 	defer host.Unlock()
-	free := hostmem.Free()
+	free := hostmem.FreeFor(bytes)
 	shortage := &kernels.OutOfMemoryError{Device: "cpu", Need: bytes, Free: free}
 	if bytes > free {
 		return nil, shortage
