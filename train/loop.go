@@ -215,6 +215,9 @@ func (s *session) endEpoch(ctx context.Context, m meter) error {
 		s.Best = &row
 	}
 	if s.Best == &row && s.world.Leads() {
+		if err := s.makeRoom(1); err != nil {
+			return err
+		}
 		if contents.model, err = s.trainer.Snapshot(false); err != nil {
 			return err
 		}

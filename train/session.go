@@ -122,18 +122,27 @@ func (s *session) prepare(model *nn.Model, precision Precision) error {
 // latest, their two moments, and the best.
 const stateCopies = 4
 
+// makeRoom comes before copies of the weights are made. If memory is short, it
+// waits until the earlier ones are written; if that is not enough, it refuses a
+// run that has not begun.
+func (s *session) makeRoom(copies int) error {
+	bytes := copies * s.modelBytes
+	if hostmem.Free() >= bytes {
+		return nil
+	}
+	s.saver.writer.Wait()
+	if free := hostmem.FreeFor(bytes); free < bytes && s.Step == 0 {
+		return fmt.Errorf("%w, to copy the model for its checkpoints: allow more memory, or lower --batch or --size",
+			&kernels.OutOfMemoryError{Device: "the host", Need: bytes, Free: free})
+	}
+	return nil
+}
+
 // snapshot copies the run to the host, once its losses have been collected. It
 // fails if the run has seen a NaN.
 func (s *session) snapshot() (*snapshot, error) {
-	// Short of memory, it waits for the copy before to be written.
-	if bytes := stateCopies * s.modelBytes; hostmem.Free() < bytes {
-		if err := s.saver.wait(); err != nil {
-			return nil, err
-		}
-		if free := hostmem.FreeFor(bytes); free < bytes && s.Step == 0 {
-			return nil, fmt.Errorf("%w, to copy the model for its checkpoints: allow more memory, or lower --batch or --size",
-				&kernels.OutOfMemoryError{Device: "the host", Need: bytes, Free: free})
-		}
+	if err := s.makeRoom(stateCopies); err != nil {
+		return nil, err
 	}
 	latest, err := s.trainer.Snapshot(true)
 	if err != nil {
