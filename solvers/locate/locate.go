@@ -161,7 +161,7 @@ func (r *Result) solve(ctx context.Context, o Options) error {
 		r.Method = Batch
 		if err := p.smooth(ctx, o, r.Radio, quick); errors.Is(err, batch.ErrTooLarge) {
 			r.Method = BPMF
-			r.Notes = append(r.Notes, "method: bpmf, since batch would be slow on a network of this size")
+			r.Notes = append(r.Notes, "method: bpmf, since the network is too large for batch")
 			if p, err = r.follow(ctx, o, "tracking", r.Ellipses); err != nil {
 				return err
 			}

@@ -145,7 +145,8 @@ func (r *reviewer) mirrors(ctx context.Context) (findings []finding, err error) 
 			if attempt < attempts && best.Sub(at).Norm() > r.model.Noise && r.site.Cost(best) < r.site.Cost(at)-0.5 {
 				r.net.Move(i, best)
 				moved = true
-			} else if misfits, miss := r.misfits(i); misfits > 2*(len(r.ends)-misfits) && r.outvoted(i) {
+			} else if r.outvoted(i) {
+				_, miss := r.misfits(i)
 				findings = append(findings, finding{i, status.Inconsistent, geom.Iso(r.line.Dim, miss*miss)})
 			} else if doubt.Trace() > 0 {
 				findings = append(findings, finding{i, status.Ambiguous, doubt})
@@ -161,13 +162,27 @@ func (r *reviewer) mirrors(ctx context.Context) (findings []finding, err error) 
 	}
 }
 
-// outvoted reports whether a node has enough neighbours for the fault to be its own. An anchor's survey stands.
+// outvoted reports whether so many neighbours contradict a node that the fault is its
+// own. A range that is too short counts double, since no obstacle explains it. An
+// anchor's survey stands.
 func (r *reviewer) outvoted(i int32) bool {
-	peers := map[int32]bool{}
-	for _, l := range r.net.Links(i) {
-		peers[l.Peer] = true
+	votes := map[int32]int{} // the mildest of each neighbour's ranges
+	for k, l := range r.net.Links(i) {
+		vote, z := 0, (l.Distance-r.net.Means[i].Sub(r.ends[k]).Norm())/r.model.Noise
+		if !model.Fits(z) {
+			if vote = 1; z < 0 {
+				vote = 2
+			}
+		}
+		if before, ok := votes[l.Peer]; !ok || vote < before {
+			votes[l.Peer] = vote
+		}
 	}
-	return len(peers) > r.line.Dim && !r.line.Nodes[i].Anchor
+	against := 0
+	for _, vote := range votes {
+		against += vote
+	}
+	return against > 2 && 3*against > 2*len(votes) && !r.line.Nodes[i].Anchor
 }
 
 // suspect gathers a node's ends, and reports whether it is worth a search.

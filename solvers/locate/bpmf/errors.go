@@ -15,10 +15,11 @@ const Replicas = 32
 // minus its sigma to each replica, which gives the right covariance with one bit.
 type Errors [3][Replicas]float32
 
-// forcing is what stays the same over a step's rounds of [Node.Propagate].
+// forcing is what [Node.Propagate] keeps between rounds.
 type forcing struct {
 	Errors          // the part that does not depend on the neighbours'
 	cov    geom.Sym // given the neighbours
+	prior  Errors
 }
 
 // Bits returns the noise of the range with a serial number.
@@ -75,28 +76,38 @@ func (n *Node) Propagate(m *model.Model, round int, links []Link, means []geom.V
 	if n.Exact() || len(links) == 0 {
 		return true
 	}
+	// The ranges start soft, as they did for the means: only so do whole regions find their priors.
+	f, changed := n.forced, round == 0 || n.slack > 0
+	if round == 0 {
+		f.prior = *n.Errors
+	}
+	variance := n.soften(m, round)
 	linearise := func(l Link) (geom.Vec, float64) {
 		u, distance := n.Belief.Mean.Sub(means[l.Peer]).Unit()
-		return u, m.Weight((l.Distance-distance)/m.Noise) / (m.Noise * m.Noise)
+		return u, m.Weight((l.Distance-distance)/m.Noise) / variance
 	}
-	cov := &n.forced.cov
-	if round == 0 {
+	if changed {
 		// The belief's covariance is from before the last moves, and the rounds converge only with the exact one.
 		information := n.precision
 		for _, l := range links {
 			information.AddOuter(linearise(l))
 		}
-		*cov = information.Inverse(n.dim)
+		f.cov = information.Inverse(n.dim)
+		var gain [3]geom.Vec // the columns of cov · precision
+		for axis, unit := range [3]geom.Vec{{X: 1}, {Y: 1}, {Z: 1}} {
+			gain[axis] = f.cov.Mul(n.precision.Mul(unit))
+		}
 		for k := range Replicas {
-			n.forced.Set(k, cov.Mul(n.precision.Mul(n.Errors.At(k))))
+			e := f.prior.At(k)
+			f.Set(k, gain[0].Scale(e.X).Add(gain[1].Scale(e.Y)).Add(gain[2].Scale(e.Z)))
 		}
 	}
 	var sum Errors
 	for _, l := range links {
 		u, w := linearise(l)
-		gain := cov.Mul(u)
-		if round == 0 {
-			n.forced.add(gain.Scale(math.Sqrt(w/m.Efficiency)), l.Noise)
+		gain := f.cov.Mul(u)
+		if changed && n.slack == 0 {
+			f.add(gain.Scale(math.Sqrt(w/m.Efficiency)), l.Noise)
 		}
 		sum.project(n.dim, gain.Scale(w), u, heard[l.Peer])
 	}
@@ -104,13 +115,13 @@ func (n *Node) Propagate(m *model.Model, round int, links []Link, means []geom.V
 	relax := float32(relaxation(round))
 	for axis := range n.dim {
 		for k, old := range &n.Errors[axis] {
-			step := n.forced.Errors[axis][k] + sum[axis][k] - old
+			step := f.Errors[axis][k] + sum[axis][k] - old
 			n.Errors[axis][k] = old + relax*step
 			change, size = change+step*step, size+old*old
 		}
 	}
-	const tolerance = 0.03
-	return change <= tolerance*tolerance*size
+	const tolerance = 0.03 // or less under a weak prior, as for the means
+	return n.slack == 0 && float64(change) <= float64(size)*min(tolerance*tolerance, 0.02*f.cov.Trace()/n.width)
 }
 
 // project adds gain uᵀ from to each replica.

@@ -47,6 +47,7 @@ type Node struct {
 	id, draws uint32
 	prior     geom.Vec // of the present step
 	precision geom.Sym
+	width     float64 // the prior's total variance
 	slack     float64 // a variance that softens the ranges in the first rounds
 	forced    *forcing
 }
@@ -98,17 +99,11 @@ func (n *Node) Update(m *model.Model, round int, links []Link, means []geom.Vec)
 	if n.Exact() || len(links) == 0 {
 		return true
 	}
-	noise := m.Noise * m.Noise
 	if round == 0 {
-		n.prior, n.precision, n.slack = n.Belief.Mean, n.Belief.Cov.Inverse(n.dim), n.Belief.Cov.Trace()/float64(n.dim)
-	} else {
-		n.slack *= 0.2
-	}
-	if n.slack < noise/2 {
-		n.slack = 0
+		n.prior, n.precision, n.width = n.Belief.Mean, n.Belief.Cov.Inverse(n.dim), n.Belief.Cov.Trace()
 	}
 	// The first-order update, with weight on every axis, cannot overshoot. Second order takes over from it.
-	sharpness, firstOrder := 1/math.Sqrt(noise+n.slack), 1/float64(4+4*round*round)
+	sharpness, firstOrder := 1/math.Sqrt(n.soften(m, round)), 1/float64(4+4*round*round)
 	var step geom.Vec
 	var size float64
 	if n.dim == 2 {
@@ -117,8 +112,21 @@ func (n *Node) Update(m *model.Model, round int, links []Link, means []geom.Vec)
 		step, size = n.step(m, sharpness, firstOrder, links, means)
 	}
 	n.Belief.Mean = n.Belief.Mean.Add(step.Scale(relaxation(round)))
+	// The weaker the prior, the more a region can still be off when its nodes hardly move.
 	const tolerance = 0.06 // in sigmas of the belief
-	return n.slack == 0 && size < tolerance*tolerance
+	return n.slack == 0 && size < tolerance*tolerance && size*n.width < 0.15*(n.Belief.Cov.XX+n.Belief.Cov.YY+n.Belief.Cov.ZZ)
+}
+
+// soften returns the variance of a range in a round. It starts at the prior's and
+// falls to the noise, so that no range is taken for an outlier too soon.
+func (n *Node) soften(m *model.Model, round int) float64 {
+	if n.slack *= 0.2; round == 0 {
+		n.slack = n.width / float64(n.dim)
+	}
+	if n.slack < m.Noise*m.Noise/2 {
+		n.slack = 0
+	}
+	return m.Noise*m.Noise + n.slack
 }
 
 // relaxation lengthens the steps as the rounds go by. Errors between neighbours

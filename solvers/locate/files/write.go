@@ -1,12 +1,8 @@
 package files
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -19,12 +15,10 @@ import (
 
 // Write saves a network and its truth in dir, which must be absent or empty.
 func Write(dir string, n *network.Network, truth []network.Sample) error {
-	if entries, err := os.ReadDir(dir); len(entries) > 0 {
-		return fmt.Errorf("%s is not empty: name a new folder, or empty this one", dir)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	err := os.MkdirAll(dir, 0o777)
+	return checkpoints.FillFolder(dir, func(staging string) error { return write(staging, n, truth) })
+}
+
+func write(dir string, n *network.Network, truth []network.Sample) (err error) {
 	save := func(name string, header []string, rows int, row func(w *table.Writer, k int)) {
 		if err != nil || rows == 0 && name != rangesFile {
 			return
@@ -57,7 +51,6 @@ func Write(dir string, n *network.Network, truth []network.Sample) error {
 		w.Text(n.Nodes[r.From].ID, n.Nodes[r.To].ID)
 		w.Float(r.Value)
 	})
-	// Last, so that half a network cannot be read.
 	save(nodesFile, slices.Concat([]string{"id"}, axes(n.Dim, ""), []string{"sigma", "anchor"}), len(n.Nodes), func(w *table.Writer, k int) {
 		node, anchor := n.Nodes[k], 0
 		if !node.Known {

@@ -163,7 +163,11 @@ func (c *certifier) clear(i, body int32) bool {
 	}
 	here := c.site.Descend(c.X[i], 10)
 	best, rival := c.site.Search(here.At)
-	return best.Cost > here.Cost-0.5 && rival.Cost > here.Cost+margin
+	needed := float64(margin)
+	if rival.At.Sub(here.At).Norm() < 8*c.Model.Noise {
+		needed = math.Log(19) // so near a rival is only the tail that a 95% ellipse leaves out
+	}
+	return best.Cost > here.Cost-0.5 && rival.Cost > here.Cost+needed
 }
 
 // grow adds to a body the points that it fixes, beginning with the neighbours of from.

@@ -10,10 +10,11 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/quell/quell/internal/hostmem"
 	"github.com/quell/quell/solvers/locate/geom"
 )
 
-// ErrTooLarge says that factoring would take more than the limit on work.
+// ErrTooLarge says that factoring would take more than the limit on work, or a third of the memory.
 var ErrTooLarge = errors.New("the sparse factor is too large")
 
 // maxWidth bounds a panel's columns, in blocks.
@@ -53,7 +54,12 @@ func Analyze(ctx context.Context, n, dim int, pairs [][2]int32, limit float64) (
 	}
 	m := &Matrix{dim: dim, place: make([]int32, n), owner: make([]int32, n), work: make([]float64, n*dim)}
 	sequence = postorder(sequence, m.tree(adjacent, sequence))
-	m.cut(adjacent, sequence, m.tree(adjacent, sequence))
+	size := m.cut(adjacent, sequence, m.tree(adjacent, sequence))
+	// A small factor need not ask the system.
+	if bytes := 8 * size; bytes > 1<<24 && bytes > hostmem.Limit()/3 {
+		return nil, ErrTooLarge
+	}
+	m.values = make([]float64, size)
 	return m, nil
 }
 
@@ -97,8 +103,9 @@ func postorder(sequence, parent []int32) []int32 {
 	return result
 }
 
-// cut groups the columns into panels, allowing a few explicit zeros, and finds their rows.
-func (m *Matrix) cut(adjacent [][]int32, sequence, parent []int32) {
+// cut groups the columns into panels, allowing a few explicit zeros, and finds their
+// rows. It returns the number of values.
+func (m *Matrix) cut(adjacent [][]int32, sequence, parent []int32) (size int) {
 	n := int32(len(sequence))
 	below, mark := make([]int32, n), slices.Repeat([]int32{-1}, int(n))
 	for row := range n {
@@ -124,7 +131,6 @@ func (m *Matrix) cut(adjacent [][]int32, sequence, parent []int32) {
 		m.panels = append(m.panels, panel{first: j, width: 1})
 	}
 	children := make([][]int32, len(m.panels))
-	size := 0
 	for s := range m.panels {
 		p := &m.panels[s]
 		last := p.first + p.width - 1
@@ -152,7 +158,7 @@ func (m *Matrix) cut(adjacent [][]int32, sequence, parent []int32) {
 		p.offset = size
 		size += len(p.rows) * int(p.width) * m.dim * m.dim
 	}
-	m.values = make([]float64, size)
+	return size
 }
 
 // Slot is where a block is stored.
