@@ -16,6 +16,9 @@ import (
 
 // JSON writes value as one JSON document, with no number rounded.
 func JSON(w io.Writer, value any) error {
+	if long, ok := value.(interface{ WriteJSON(io.Writer) error }); ok {
+		return long.WriteJSON(w) // row by row, where the encoder would hold all of the text twice
+	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

@@ -3,9 +3,11 @@ package series
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -54,9 +56,20 @@ type Row struct {
 
 // recording is the channels that are described together.
 type recording struct {
-	name    string      // for people
+	column  string      // its name, in the layout Columns
 	samples [][]float64 // [channels][time]
 	rows    []int       // the table's row for each time, or the one row for all
+}
+
+// name says which recording r is, for people.
+func (r recording) name(layout Layout) string {
+	switch layout {
+	case Rows:
+		return "row " + strconv.Itoa(r.rows[0]+1)
+	case Columns:
+		return r.column
+	}
+	return "the series from row " + strconv.Itoa(r.rows[0]+1)
 }
 
 // length returns the number of samples, less the missing ones at the end.
@@ -93,11 +106,15 @@ func Extract(ctx context.Context, t *table.Table, o Options) (*Features, error) 
 	if err != nil {
 		return nil, err
 	}
-	f := &Features{Notes: append(slices.Clone(t.Notes), p.note(t, len(recordings)))}
-	e := extractor{Features: f, Options: o, plan: p, table: t}
+	f := &Features{}
+	if p.layout == Rows && o.Window == 0 {
+		f.Rows = make([]Row, 0, t.Rows())
+	}
+	e := extractor{Features: f, Options: o, plan: p, table: t, texts: t.TextColumns(p.carried)}
 	e.header()
-	short, longest := 0, 0
-	for _, r := range recordings {
+	count, short, longest := 0, 0, 0
+	for r := range recordings {
+		count++
 		n := r.length()
 		if longest = max(longest, n); n < o.Window {
 			short++
@@ -113,6 +130,7 @@ func Extract(ctx context.Context, t *table.Table, o Options) (*Features, error) 
 	if len(f.Rows) == 0 {
 		return nil, fmt.Errorf("%s: no window of %d holds enough samples, and the longest series has %d: choose another length", t.Path, o.Window, longest)
 	}
+	f.Notes = append(slices.Clone(t.Notes), p.note(t, count))
 	e.note(short, "left out %d series shorter than the window")
 	e.note(e.empty, "left out %d windows with too few samples")
 	e.note(f.Outliers, "removed %d outliers")
@@ -133,8 +151,8 @@ func (o Options) check() error {
 	return checkFence(o.Fence)
 }
 
-// recordings reads the table's samples.
-func (p *plan) recordings(t *table.Table) ([]recording, error) {
+// recordings reads the table's samples. Each recording is valid until the next.
+func (p *plan) recordings(t *table.Table) (iter.Seq[recording], error) {
 	var columns []int
 	for _, c := range p.channels {
 		columns = append(columns, c.columns...)
@@ -143,49 +161,53 @@ func (p *plan) recordings(t *table.Table) ([]recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []recording
+	r := recording{samples: make([][]float64, len(p.channels))}
 	if p.layout == Rows {
-		for row := range t.Rows() {
-			r := recording{name: "row " + strconv.Itoa(row+1), rows: []int{row}}
-			for _, c := range p.channels {
-				r.samples, values = append(r.samples, values[:len(c.columns)]), values[len(c.columns):]
+		return func(yield func(recording) bool) {
+			for row := range t.Rows() {
+				rest := values[row*len(columns):]
+				for i, c := range p.channels {
+					r.samples[i], rest = rest[:len(c.columns)], rest[len(c.columns):]
+				}
+				if r.rows = append(r.rows[:0], row); !yield(r) {
+					return
+				}
 			}
-			all = append(all, r)
-		}
-		return all, nil
+		}, nil
 	}
-
-	for _, rows := range p.groups(t) {
-		whole := recording{name: "the series from row " + strconv.Itoa(rows[0]+1), rows: rows}
-		for c, channel := range p.channels {
-			samples := make([]float64, len(rows))
-			for i, row := range rows {
-				samples[i] = values[row*len(columns)+c]
+	return func(yield func(recording) bool) {
+		for _, r.rows = range p.groups(t) {
+			for c, channel := range p.channels {
+				r.samples[c] = slices.Grow(r.samples[c][:0], len(r.rows))
+				for _, row := range r.rows {
+					r.samples[c] = append(r.samples[c], values[row*len(columns)+c])
+				}
+				if p.layout == Columns && !yield(recording{channel.name, r.samples[c : c+1], r.rows}) {
+					return
+				}
 			}
-			if whole.samples = append(whole.samples, samples); p.layout == Columns {
-				all = append(all, recording{channel.name, [][]float64{samples}, rows})
+			if p.layout == Channels && !yield(r) {
+				return
 			}
 		}
-		if p.layout == Channels {
-			all = append(all, whole)
-		}
-	}
-	return all, nil
+	}, nil
 }
 
 // groups returns the rows of each recording, in the order of their first rows.
 func (p *plan) groups(t *table.Table) (groups [][]int) {
-	index := map[string]int{}
-	key := make([]string, len(p.by))
+	index, by := map[string]int{}, t.TextColumns(p.by)
+	key := make([]string, len(by))
 	for row := range t.Rows() {
-		for i, column := range p.by {
-			key[i] = t.Text(row, column)
+		for i, texts := range by {
+			key[i] = texts[row]
 		}
 		joined := strings.Join(key, "\x00")
-		if _, seen := index[joined]; !seen {
-			index[joined], groups = len(groups), append(groups, nil)
+		group, seen := index[joined]
+		if !seen {
+			group = len(groups)
+			index[joined], groups = group, append(groups, nil)
 		}
-		groups[index[joined]] = append(groups[index[joined]], row)
+		groups[group] = append(groups[group], row)
 	}
 	return groups
 }
@@ -197,7 +219,8 @@ type extractor struct {
 	describer
 	plan  *plan
 	table *table.Table
-	empty int // windows left out
+	texts [][]string // of the carried columns
+	empty int        // windows left out
 }
 
 func (e *extractor) note(count int, format string) {
@@ -224,18 +247,22 @@ func (e *extractor) header() {
 	if e.hasSource() {
 		e.Carried = append(e.Carried, "source")
 	}
+	taken := map[string]bool{}
+	for _, name := range slices.Concat(e.Carried, e.Statistics) {
+		taken[table.Fold(name)] = true
+	}
 	for _, column := range e.plan.carried {
 		name := e.table.Names[column]
-		for slices.ContainsFunc(slices.Concat(e.Carried, e.Statistics), func(other string) bool { return table.SameName(name, other) }) {
+		for taken[table.Fold(name)] {
 			name = "input_" + name
 		}
-		e.Carried = append(e.Carried, name)
+		e.Carried, taken[table.Fold(name)] = append(e.Carried, name), true
 	}
 }
 
 // add describes samples [from, to) of r.
 func (e *extractor) add(r recording, from, to int) error {
-	row, outliers := Row{Carried: []string{}}, 0
+	row, outliers := Row{make([]string, 0, len(e.Carried)), make([]float64, 0, len(e.Statistics))}, 0
 	for c, samples := range r.samples {
 		s, err := e.describe(samples[min(from, len(samples)):min(to, len(samples))], e.Fence)
 		if err != nil && e.Window > 0 && len(e.sorted) < MinSamples {
@@ -243,7 +270,7 @@ func (e *extractor) add(r recording, from, to int) error {
 			return nil
 		}
 		if err != nil {
-			where := r.name
+			where := r.name(e.plan.layout)
 			if len(r.samples) > 1 {
 				where += fmt.Sprintf(", channel %q", e.plan.channels[c].name)
 			}
@@ -252,35 +279,37 @@ func (e *extractor) add(r recording, from, to int) error {
 		row.Statistics, outliers = append(row.Statistics, s.values()...), outliers+s.Outliers
 	}
 
-	rows, source := r.rows, r.name
+	rows := r.rows
 	if e.plan.layout != Rows {
 		rows = rows[from:to]
 	}
-	if e.plan.layout == Channels {
-		source = fmt.Sprintf("rows %d to %d", rows[0]+1, rows[len(rows)-1]+1)
-	} else if e.Window > 0 {
-		source += fmt.Sprintf(" samples %d to %d", from+1, to)
+	switch {
+	case !e.hasSource():
+	case e.plan.layout == Channels:
+		row.Carried = append(row.Carried, fmt.Sprintf("rows %d to %d", rows[0]+1, rows[len(rows)-1]+1))
+	case e.Window > 0:
+		row.Carried = append(row.Carried, fmt.Sprintf("%s samples %d to %d", r.name(e.plan.layout), from+1, to))
+	default:
+		row.Carried = append(row.Carried, r.name(e.plan.layout))
 	}
-	if e.hasSource() {
-		row.Carried = append(row.Carried, source)
-	}
-	for _, column := range e.plan.carried {
-		row.Carried = append(row.Carried, e.carry(column, rows))
+	for i := range e.texts {
+		row.Carried = append(row.Carried, e.carry(i, rows))
 	}
 	e.Rows, e.Outliers = append(e.Rows, row), e.Outliers+outliers
 	return nil
 }
 
-// carry returns the value that rows agree on in a column.
-func (e *extractor) carry(column int, rows []int) (value string) {
-	if slices.Contains(e.plan.times, column) {
+// carry returns the value that rows agree on in the i-th carried column.
+func (e *extractor) carry(i int, rows []int) (value string) {
+	if slices.Contains(e.plan.times, e.plan.carried[i]) {
 		rows = rows[:1]
 	}
 	for _, row := range rows {
-		switch cell := e.table.Text(row, column); {
-		case value == "":
+		switch cell := e.texts[i][row]; {
+		case cell == value || cell == "":
+		case table.NoLabel(value):
 			value = cell
-		case cell != "" && cell != value:
+		case !table.NoLabel(cell):
 			return ""
 		}
 	}
@@ -296,4 +325,24 @@ func (f *Features) WriteCSV(w io.Writer) error {
 		out.EndRow()
 	}
 	return out.Flush()
+}
+
+// WriteJSON writes the value that encoding/json would, row by row.
+func (f *Features) WriteJSON(w io.Writer) error {
+	head, err := json.Marshal(map[string]any{"carried": f.Carried, "statistics": f.Statistics, "outliers": f.Outliers, "notes": f.Notes})
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(w, `%s,"rows":`, head[:len(head)-1]); err != nil {
+		return err
+	}
+	values := make([]any, 2)
+	if err := table.WriteJSON(w, []string{"carried", "statistics"}, len(f.Rows), func(row int) []any {
+		values[0], values[1] = &f.Rows[row].Carried, &f.Rows[row].Statistics
+		return values
+	}); err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, "}\n")
+	return err
 }

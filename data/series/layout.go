@@ -2,6 +2,7 @@ package series
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -108,7 +109,9 @@ func newPlan(t *table.Table, o Options) (*plan, error) {
 	}
 	switch {
 	case len(numeric) == 0:
-		return nil, fmt.Errorf("%s has no column of samples among %s: a series needs columns of numbers", t.Path, table.List(t.Names))
+		err := fmt.Errorf("%s has no column of samples among %s: a series needs columns of numbers", t.Path, table.List(t.Names))
+		_, cell := t.MatrixOrNaN(candidates)
+		return nil, errors.Join(err, cell)
 	case p.layout != Channels && len(o.By) > 0:
 		return nil, fmt.Errorf("rows are grouped only in the layout %s, and this is %s", Channels, p.layout)
 	case p.layout != Rows:
@@ -132,7 +135,26 @@ func newPlan(t *table.Table, o Options) (*plan, error) {
 			p.carried = append(p.carried, column)
 		}
 	}
-	return p, nil
+	if p.layout == Rows && 2*inRuns > len(numeric) {
+		return p, nil // beside the runs, numbers are carried too
+	}
+	return p, checkText(t, slices.DeleteFunc(candidates, func(column int) bool { return used[column] }))
+}
+
+// checkText refuses a column that is carried as text although many of its cells are
+// numbers: it may be a channel whose sensor mostly wrote an error, or its unit.
+func checkText(t *table.Table, columns []int) error {
+	const fewest = 0.1
+	shares := t.NumberShares()
+	for _, column := range columns {
+		if shares[column] < fewest || shares[column] > 0.5 {
+			continue
+		}
+		if _, err := t.FloatsOrNaN(column); err != nil {
+			return fmt.Errorf("%w; or, if the column holds no samples, give --keep %q or --ignore %[2]q", err, t.Names[column])
+		}
+	}
+	return nil
 }
 
 // numberedRuns groups the candidates whose names differ only in a final number.
@@ -191,5 +213,13 @@ func (p *plan) note(t *table.Table, recordings int) string {
 		}
 		parts = append(parts, part)
 	}
-	return fmt.Sprintf("layout %s: %d series, with samples in %s", p.layout, recordings, table.List(parts))
+	note := fmt.Sprintf("layout %s: %d series, with samples in %s", p.layout, recordings, table.List(parts))
+	if len(p.carried) == 0 {
+		return note
+	}
+	names := make([]string, len(p.carried))
+	for i, column := range p.carried {
+		names[i] = t.Names[column]
+	}
+	return note + "; carried through: " + table.List(names)
 }

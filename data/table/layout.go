@@ -335,7 +335,7 @@ var summaryWords = []string{"total", "totals", "grand total", "sum", "mean", "av
 
 func isSummary(s shape) bool {
 	return slices.ContainsFunc(s.cells, func(cell string) bool {
-		return slices.Contains(summaryWords, strings.TrimSuffix(fold(cell), ":"))
+		return slices.Contains(summaryWords, strings.TrimSuffix(Fold(cell), ":"))
 	})
 }
 

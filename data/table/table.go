@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Limits of a table. What is past them is refused.
@@ -54,18 +56,21 @@ type record struct{ start, end, line int32 }
 // Rows returns the number of rows under the header, which may be 0.
 func (t *Table) Rows() int { return len(t.rows) }
 
-// SameName reports whether two names differ only in case and spacing, where an
-// underscore counts as a space.
-func SameName(a, b string) bool { return fold(a) == fold(b) }
+// SameName reports whether two names differ only in case, in spacing, where an
+// underscore counts as a space, and in how their accents are encoded.
+func SameName(a, b string) bool { return Fold(a) == Fold(b) }
 
-func fold(name string) string { return strings.ToLower(tidy(strings.ReplaceAll(name, "_", " "))) }
+// Fold returns what is the same in all names that are the [SameName].
+func Fold(name string) string {
+	return strings.ToLower(tidy(strings.ReplaceAll(norm.NFC.String(name), "_", " ")))
+}
 
 func tidy(name string) string { return strings.Join(strings.Fields(name), " ") }
 
 func (t *Table) setNames(names []string) {
 	t.Names, t.byName = names, make(map[string][]int, len(names))
 	for column, name := range names {
-		t.byName[fold(name)] = append(t.byName[fold(name)], column)
+		t.byName[Fold(name)] = append(t.byName[Fold(name)], column)
 	}
 }
 
@@ -73,9 +78,9 @@ func (t *Table) setNames(names []string) {
 func (t *Table) Has(name string) bool { return len(t.matches(name)) > 0 }
 
 func (t *Table) matches(name string) []int {
-	found := t.byName[fold(name)]
+	found := t.byName[Fold(name)]
 	if len(found) == 0 && t.Format == LIBSVM {
-		return t.impliedColumn(fold(name))
+		return t.impliedColumn(Fold(name))
 	}
 	if len(found) > 1 {
 		exact := slices.DeleteFunc(slices.Clone(found), func(c int) bool { return t.Names[c] != tidy(name) })
@@ -157,10 +162,21 @@ func (t *Table) Text(row, column int) string {
 
 // Texts returns [Table.Text] for every row. The strings share the table's
 // memory: clone those that outlive it.
-func (t *Table) Texts(column int) []string {
-	texts := make([]string, len(t.rows))
+func (t *Table) Texts(column int) []string { return t.TextColumns([]int{column})[0] }
+
+// TextColumns is [Table.Texts] for several columns in one pass.
+func (t *Table) TextColumns(columns []int) [][]string {
+	if len(columns) == 0 {
+		return nil
+	}
+	texts := make([][]string, len(columns))
+	for i := range texts {
+		texts[i] = make([]string, len(t.rows))
+	}
 	_ = t.scan(func(row int, cells []string) error { // this visitor cannot fail
-		texts[row] = unguard(cells[t.fields[column]])
+		for i, column := range columns {
+			texts[i][row] = unguard(cells[t.fields[column]])
+		}
 		return nil
 	})
 	return texts
@@ -206,28 +222,42 @@ func (t *Table) matrix(columns []int, gaps bool) ([]float64, error) {
 	return values, nil
 }
 
+// NoLabel reports whether a cell names no class or category: it is [Missing],
+// and not "-", which is a class beside "+".
+func NoLabel(cell string) bool { return cell != "-" && Missing(cell) }
+
 // Numeric reports, for each column, whether it holds numbers: whether most of
 // the cells that are not [Missing], in up to 1000 rows spread over the table, do.
 // So a column of numbers with a few bad cells is numeric, and reading it names them.
 func (t *Table) Numeric() []bool {
+	numeric := make([]bool, len(t.Names))
+	for column, share := range t.NumberShares() {
+		numeric[column] = share > 0.5
+	}
+	return numeric
+}
+
+// NumberShares returns, for each column, the share of numbers among the cells
+// that [Table.Numeric] looks at, or 0 if there are none.
+func (t *Table) NumberShares() []float64 {
 	const sample = 1000
-	lead := make([]int, len(t.Names))
+	shares, filled := make([]float64, len(t.Names)), make([]float64, len(t.Names))
 	var cells []string
 	for row := 0; row < len(t.rows); row += len(t.rows)/sample + 1 {
 		cells = t.cells(t.rows[row], cells)
-		for column := range lead {
+		for column := range shares {
 			if cell := cells[t.fields[column]]; isNumber(cell) {
-				lead[column]++
+				shares[column]++
+				filled[column]++
 			} else if !Missing(cell) {
-				lead[column]--
+				filled[column]++
 			}
 		}
 	}
-	numeric := make([]bool, len(lead))
-	for column, n := range lead {
-		numeric[column] = n > 0
+	for column, n := range filled {
+		shares[column] /= max(n, 1)
 	}
-	return numeric
+	return shares
 }
 
 // scan visits the rows on all cores, and returns the earliest row's error.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/quell/quell/data/table"
@@ -131,9 +132,10 @@ func isID(t *table.Table, column int, numeric bool) bool {
 }
 
 // label returns the name under which a cell is a class or a category, or "" if
-// it has none. Programs write one whole number as 1, +1 and 1.0.
+// it has none. Programs write one whole number as 1, +1 and 1.0, and an accent
+// as part of its letter or after it.
 func label(text string) string {
-	if text = strings.TrimSpace(text); text != "-" && table.Missing(text) {
+	if text = strings.TrimSpace(text); table.NoLabel(text) {
 		return ""
 	}
 	whole := strings.TrimPrefix(text, "+")
@@ -143,7 +145,7 @@ func label(text string) string {
 	if digits := strings.TrimPrefix(whole, "-"); digits != "" && strings.Trim(digits, "0123456789") == "" {
 		return whole
 	}
-	return text
+	return norm.NFC.String(text)
 }
 
 // categories returns the labels in a column, whole numbers in their order.
@@ -197,56 +199,82 @@ func numbers(t *table.Table, columns []int) ([]float64, error) {
 	return values, err
 }
 
-// features reads inputs from a table: [rows, width(inputs)].
-func features(t *table.Table, inputs []Input) (*mat.Dense, error) {
+// inputCells is a table's inputs, with categories still as one code each.
+type inputCells struct {
+	inputs  []Input
+	rows    int
+	numbers []float64 // [rows, inputs that are not categorical]
+	codes   [][]int   // for each input, if it is categorical, its rows' categories
+}
+
+func readInputs(t *table.Table, inputs []Input) (c inputCells, err error) {
 	if t.Rows() == 0 {
-		return nil, fmt.Errorf("%s has no rows under its header", t.Path)
+		return c, fmt.Errorf("%s has no rows under its header", t.Path)
 	}
+	c = inputCells{inputs: inputs, rows: t.Rows(), codes: make([][]int, len(inputs))}
 	columns := make([]int, len(inputs))
 	var plain []int
 	for i, in := range inputs {
-		var err error
 		if columns[i], err = t.Column(in.Name); err != nil {
-			return nil, fmt.Errorf("the model needs the input %q, but %w", in.Name, err)
+			return c, fmt.Errorf("the model needs the input %q, but %w", in.Name, err)
 		}
 		if in.Categories == nil {
 			plain = append(plain, columns[i])
 		}
 	}
-	values, err := numbers(t, plain)
-	if err != nil {
-		return nil, err
+	if t.Rows()*len(inputs) > table.MaxCells {
+		return c, fmt.Errorf("%s: %d rows of %d inputs are past the limit of %d numbers: use fewer of either", t.Path, t.Rows(), len(inputs), table.MaxCells)
 	}
-	if len(plain) == len(inputs) {
-		return mat.NewDense(t.Rows(), len(plain), values), nil
+	if c.numbers, err = numbers(t, plain); err != nil {
+		return c, err
 	}
-	if t.Rows()*width(inputs) > table.MaxCells {
-		return nil, fmt.Errorf("%s: with a column for each category it is past the limit of %d numbers: use fewer categorical columns", t.Path, table.MaxCells)
-	}
-
-	x := mat.NewDense(t.Rows(), width(inputs), nil)
-	from, to := 0, 0
 	for i, in := range inputs {
 		if in.Categories == nil {
-			for row := range t.Rows() {
-				x.Set(row, to, values[row*len(plain)+from])
-			}
-			from, to = from+1, to+1
 			continue
 		}
-		codes, err := encode(t, columns[i], in.Categories, func(row int, name string) (int, error) {
+		c.codes[i], err = encode(t, columns[i], in.Categories, func(row int, name string) (int, error) {
 			if name == "" {
 				return 0, t.Errorf(row, columns[i], "the value is missing: fill the cell, or remove the row")
 			}
 			return 0, t.Errorf(row, columns[i], "%q is none of the categories that the model knows: %s", name, table.List(in.Categories))
 		})
 		if err != nil {
-			return nil, err
+			return c, err
 		}
-		for row, code := range codes {
-			x.Set(row, to+code, 1)
-		}
-		to += in.width()
 	}
-	return x, nil
+	return c, nil
+}
+
+// features returns the rows [from, to) with a column for each category: [to-from, width(inputs)].
+func (c inputCells) features(from, to int) *mat.Dense {
+	plain := len(c.numbers) / c.rows
+	numbers := c.numbers[from*plain : to*plain]
+	if plain == len(c.inputs) {
+		return mat.NewDense(to-from, plain, numbers)
+	}
+	x := mat.NewDense(to-from, width(c.inputs), nil)
+	for row := from; row < to; row++ {
+		out := x.RawRowView(row - from)
+		for i, in := range c.inputs {
+			if in.Categories == nil {
+				out[0], numbers = numbers[0], numbers[1:]
+			} else {
+				out[c.codes[i][row]] = 1
+			}
+			out = out[in.width():]
+		}
+	}
+	return x
+}
+
+// features reads all of a table's inputs at once, as a fit needs them.
+func features(t *table.Table, inputs []Input) (*mat.Dense, error) {
+	cells, err := readInputs(t, inputs)
+	if err != nil {
+		return nil, err
+	}
+	if t.Rows()*width(inputs) > table.MaxCells {
+		return nil, fmt.Errorf("%s: with a column for each category it is past the limit of %d numbers: use fewer categorical columns", t.Path, table.MaxCells)
+	}
+	return cells.features(0, cells.rows), nil
 }

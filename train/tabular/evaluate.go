@@ -71,7 +71,7 @@ func (m *Model) Evaluate(ctx context.Context, device kernels.Device, t *table.Ta
 	if err != nil {
 		return Evaluation{}, fmt.Errorf("scoring needs the true values, but %w", err)
 	}
-	x, err := features(t, m.Inputs)
+	cells, err := readInputs(t, m.Inputs)
 	if err != nil {
 		return Evaluation{}, err
 	}
@@ -85,7 +85,14 @@ func (m *Model) Evaluate(ctx context.Context, device kernels.Device, t *table.Ta
 	if err != nil {
 		return Evaluation{}, err
 	}
-	predicted, err := m.predict(ctx, device, x)
+	known, seen := slices.Sorted(slices.Values(m.prints)), 0
+	predicted, err := m.predict(ctx, device, cells, func(from int, x *mat.Dense) {
+		for i, print := range fingerprints(x) {
+			if _, found := slices.BinarySearch(known, print); found && (classes == nil || truth.At(from+i, 0) != unlabelled) {
+				seen++
+			}
+		}
+	})
 	if err != nil {
 		return Evaluation{}, err
 	}
@@ -93,14 +100,7 @@ func (m *Model) Evaluate(ctx context.Context, device kernels.Device, t *table.Ta
 	if e.Rows < t.Rows() {
 		monitor.Note(fmt.Sprintf("%d rows have no label, and are not scored", t.Rows()-e.Rows))
 	}
-
-	known := slices.Sorted(slices.Values(m.prints))
-	for row, print := range fingerprints(x) {
-		if _, found := slices.BinarySearch(known, print); found && (classes == nil || truth.At(row, 0) != unlabelled) {
-			e.Seen++
-		}
-	}
-	if e.Seen > 0 {
+	if e.Seen = seen; seen > 0 {
 		monitor.Warn(fmt.Sprintf("the model was fitted on the inputs of %d of these %d rows, so new rows may score worse", e.Seen, e.Rows))
 	}
 	margins, _ := m.Margins(CheckedLevel) // none, if the model has no intervals

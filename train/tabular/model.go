@@ -2,7 +2,6 @@ package tabular
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -58,8 +57,29 @@ func (m *Model) outputs(ctx context.Context, device kernels.Device, x *mat.Dense
 	return codeColumn(classes), nil
 }
 
-// predict is outputs for every row of x.
-func (m *Model) predict(ctx context.Context, device kernels.Device, x *mat.Dense) (*mat.Dense, error) {
+// blockNumbers is about how many features and class scores are held at a time.
+const blockNumbers = 1 << 20
+
+// predict is outputs for every row. It goes block by block, so that memory does
+// not grow with rows times categories or classes, and shows each block to visit.
+func (m *Model) predict(ctx context.Context, device kernels.Device, cells inputCells, visit func(from int, x *mat.Dense)) (*mat.Dense, error) {
+	const fewestRows = 1024 // to pay for sending the support vectors to the device
+	y := mat.NewDense(cells.rows, len(m.Targets), nil)
+	block := max(fewestRows, blockNumbers/(width(m.Inputs)+len(m.Classes)))
+	for from := 0; from < cells.rows; from += block {
+		to := min(from+block, cells.rows)
+		x := cells.features(from, to)
+		part, err := m.predictBlock(ctx, device, x)
+		if err != nil {
+			return nil, err
+		}
+		y.Slice(from, to, 0, len(m.Targets)).(*mat.Dense).Copy(part)
+		visit(from, x)
+	}
+	return y, nil
+}
+
+func (m *Model) predictBlock(ctx context.Context, device kernels.Device, x *mat.Dense) (*mat.Dense, error) {
 	if m.few == nil {
 		return m.outputs(ctx, device, x, sequence(x.RawMatrix().Rows))
 	}
@@ -122,20 +142,20 @@ func (m *Model) Predict(ctx context.Context, device kernels.Device, t *table.Tab
 	if err != nil {
 		return nil, fmt.Errorf("--keep: %w", err)
 	}
-	for i, column := range kept {
+	for i, texts := range t.TextColumns(kept) {
 		name := o.Keep[i]
 		for _, target := range m.Targets {
 			if table.SameName(name, target) {
 				name += "_true"
 			}
 		}
-		p = append(p, Column{Name: name, Texts: t.Texts(column)})
+		p = append(p, Column{Name: name, Texts: texts})
 	}
-	x, err := features(t, m.Inputs)
+	cells, err := readInputs(t, m.Inputs)
 	if err != nil {
 		return nil, err
 	}
-	y, err := m.predict(ctx, device, x)
+	y, err := m.predict(ctx, device, cells, func(int, *mat.Dense) {})
 	if err != nil {
 		return nil, err
 	}
@@ -184,26 +204,21 @@ func (p Predictions) WriteCSV(w io.Writer) error {
 	return out.Flush()
 }
 
-// MarshalJSON gives a list with an object for each row.
-func (p Predictions) MarshalJSON() ([]byte, error) {
-	text := []byte{'['}
-	for row := range p.rows() {
-		object := make(map[string]any, len(p))
-		for _, column := range p {
+// WriteJSON writes a list with an object for each row, keyed by column.
+func (p Predictions) WriteJSON(w io.Writer) error {
+	keys := make([]string, len(p))
+	for i, column := range p {
+		keys[i] = column.Name
+	}
+	values := make([]any, len(p))
+	return table.WriteJSON(w, keys, p.rows(), func(row int) []any {
+		for i, column := range p {
 			if column.Texts != nil {
-				object[column.Name] = column.Texts[row]
+				values[i] = &column.Texts[row]
 			} else {
-				object[column.Name] = column.Values[row]
+				values[i] = &column.Values[row]
 			}
 		}
-		one, err := json.Marshal(object)
-		if err != nil {
-			return nil, err
-		}
-		if row > 0 {
-			text = append(text, ',')
-		}
-		text = append(text, one...)
-	}
-	return append(text, ']'), nil
+		return values
+	})
 }
