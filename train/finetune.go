@@ -13,6 +13,7 @@ import (
 
 	"github.com/quell/quell/data"
 	"github.com/quell/quell/nn"
+	"github.com/quell/quell/train/tabular"
 )
 
 // The standardising that torchvision's weights were trained with.
@@ -44,7 +45,7 @@ func (c Config) openWeights() (Config, *nn.Weights, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = folder(path).path(ModelFile)
 	}
-	content, err := os.ReadFile(path)
+	content, err := readImageModel(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return c, nil, fmt.Errorf("there is no %s: give --init a run folder, a model file or a safetensors file", path)
 	} else if err != nil {
@@ -100,4 +101,13 @@ func (c Config) standardising(weights *nn.Weights, set *data.Training) (mean, st
 		return slices.Repeat([]float64{stat.Mean(mean, nil)}, channels), slices.Repeat([]float64{stat.Mean(std, nil)}, channels)
 	}
 	return mean, std
+}
+
+// readImageModel returns a file's bytes, unless they are a table's model, which
+// would otherwise be called damaged.
+func readImageModel(path string) ([]byte, error) {
+	if tabular.IsModel(path) {
+		return nil, fmt.Errorf("%s is a table model, which only quell predict and quell eval take: give a model of images", path)
+	}
+	return os.ReadFile(path)
 }
