@@ -83,7 +83,8 @@ def locate(quell: str, folder: Path, *flags: str) -> list[str]:
 
 def build_ceres(prefix: Path, work: Path) -> str:
     program, include, lib = work / "ceres", prefix / "include", prefix / "lib"
-    flags = ["-O3", "-march=native", "-std=c++17", "-DNDEBUG", "-DGLOG_USE_GLOG_EXPORT", f"-I{include}", f"-I{include}/eigen3"]
+    flags = ["-O3", "-march=native", "-std=c++17", "-DNDEBUG", "-DGLOG_USE_GLOG_EXPORT"]
+    flags += [f"-I{include}", f"-I{include}/eigen3"]
     libraries = [f"-L{lib}", f"-Wl,-rpath,{lib}", "-lceres", "-lglog"]
     subprocess.run(["g++", *flags, str(HERE / "ceres.cc"), "-o", str(program), *libraries], check=True)
     return str(program)
@@ -117,7 +118,8 @@ def beside_ceres(quell: str, prefix: Path, work: Path, nodes: int, rounds: int) 
 
 
 def scaling(quell: str, work: Path, sizes: list[int], rounds: int) -> None:
-    print("| nodes | ranges | method | seconds | µs a range | peak MB | RMSE (m) | in the 95% ellipse |\n" + "|---" * 8 + "|")
+    print("| nodes | ranges | method | seconds | µs a range | peak MB | RMSE (m) | in the 95% ellipse |")
+    print("|---" * 8 + "|")
     for nodes in sizes:
         folder = work / str(nodes)
         ranges = generate(quell, folder, nodes)

@@ -145,7 +145,7 @@ func small(t *testing.T) (*network.Network, simulate.Scenario) {
 	return n, s
 }
 
-func spell(r *locate.Result) string { return fmt.Sprint(r.Nodes, r.Beliefs, r.Status) }
+func spell(r *locate.Result) string { return fmt.Sprintf("%v %v %v", r.Nodes, r.Beliefs, r.Status) }
 
 func TestOrderAndThreadsChangeNothing(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))

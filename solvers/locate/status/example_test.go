@@ -15,6 +15,6 @@ func ExampleStructural() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(status.Structural(line))
+	fmt.Printf("%v\n", status.Structural(line))
 	// Output: [ok underdetermined unanchored]
 }
