@@ -14,7 +14,6 @@ and searches C and gamma by cross-validation where each class has two labels or 
 
 import argparse
 import io
-import subprocess
 import tempfile
 import time
 import warnings
@@ -26,6 +25,7 @@ from statistics import mean, median
 
 import numpy as np
 import pandas as pd
+from harness import print_header, print_row, run
 from sklearn.model_selection import GridSearchCV
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
@@ -47,13 +47,6 @@ def quell(binary: str, folder: Path, x: np.ndarray, labels: np.ndarray) -> tuple
     output = run(binary, "predict", str(model), str(table))
     seconds = time.perf_counter() - start
     return pd.read_csv(io.StringIO(output))["label"].to_numpy(), seconds
-
-
-def run(*command: str) -> str:
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode != 0:
-        raise SystemExit(result.stderr)
-    return result.stdout
 
 
 def spreading(x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, float]:
@@ -104,12 +97,11 @@ def main() -> None:
     if not chosen:
         raise SystemExit(f"no row matches; {args.data} has: {', '.join(sorted(found)) or 'none'}")
     sides = ["Quell", "LabelSpreading", "SVM"]
-    header = ["set-labels", "splits", *(f"{side}, error %" for side in sides), *(f"{side}, s" for side in sides)]
-    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    print_header("set-labels", "splits", *(f"{side}, {unit}" for unit in ("error %", "s") for side in sides))
     with tempfile.TemporaryDirectory() as folder:
         methods: list[Method] = [partial(quell, args.quell, Path(folder)), spreading, svm]
         for name in chosen:
-            print("| " + " | ".join([name, *score(found[name], args.splits, methods)]) + " |", flush=True)
+            print_row(name, *score(found[name], args.splits, methods))
 
 
 if __name__ == "__main__":

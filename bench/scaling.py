@@ -10,10 +10,12 @@ the rounds' efficiencies. The ranks stay on this machine. It needs Linux, and Op
 
 import argparse
 import json
-import os
 import subprocess
 from fnmatch import fnmatch
+from functools import partial
 from statistics import median
+
+from harness import alternate, print_header, run
 
 ROWS = {
     "paper": "--preset paper --batch 8 --steps 3",
@@ -36,10 +38,7 @@ def launcher(program: str, ranks: int) -> list[str]:
 
 def step_seconds(options: argparse.Namespace, flags: str, ranks: int) -> float:
     command = [*launcher(options.mpirun, ranks), options.quell, "bench", "--json", "--device", "cpu", *flags.split()]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"GOMAXPROCS": "1"}, check=False)
-    if done.returncode != 0:
-        raise SystemExit(f"{' '.join(command)}\n{done.stderr}")
-    result = json.loads(done.stdout)
+    result = json.loads(run(*command, env={"GOMAXPROCS": "1"}))
     if result["ranks"] != ranks:
         raise SystemExit(f"{result['ranks']} ranks ran, not {ranks}")
     return float(result["seconds_per_step"])
@@ -57,14 +56,10 @@ def main() -> None:
     if not rows or options.ranks < 2 or options.rounds < 1:
         parser.error("it needs a row that matches, two ranks or more, and a round or more")
 
-    print(f"| row | 1 rank, ms | {options.ranks} ranks, ms | speed-up | efficiency | range |")
-    print("|---|---:|---:|---:|---:|---:|")
+    print_header("row", "1 rank, ms", f"{options.ranks} ranks, ms", "speed-up", "efficiency", "range")
     for name, flags in rows.items():
-        times: dict[int, list[float]] = {1: [], options.ranks: []}
-        for number in range(options.rounds):
-            for ranks in sorted(times, reverse=number % 2 == 1):
-                times[ranks].append(step_seconds(options, flags, ranks))
-        one, many = times.values()
+        sides = [partial(step_seconds, options, flags, ranks) for ranks in (1, options.ranks)]
+        one, many = alternate(sides, options.rounds)
         shares = [a / b / options.ranks for a, b in zip(one, many, strict=True)]
         print(
             f"| {name} | {1e3 * median(one):.1f} | {1e3 * median(many):.1f} | {options.ranks * median(shares):.2f}x "

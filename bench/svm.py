@@ -13,7 +13,6 @@ take turns, and a row shows the medians. The memory row runs Quell alone, at C 1
 import argparse
 import io
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -28,6 +27,7 @@ import sklearn.neighbors
 import sklearn.svm
 import sklearnex.neighbors
 import sklearnex.svm
+from harness import alternate, print_header, run, timed
 from sklearn import datasets
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.metrics.pairwise import rbf_kernel
@@ -76,12 +76,6 @@ subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
-def timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
 @dataclass
 class Bench:
     quell: str
@@ -91,17 +85,12 @@ class Bench:
 
     def line(self, name: str, sides: list[Callable[[], float]], note: Callable[[], str] = str) -> str:
         """Runs Quell, scikit-learn and perhaps intelex in turns."""
-        rounds = [[side() for side in sides] for _ in range(self.rounds)]
-        ours, *peers = (statistics.median(times) for times in zip(*rounds))
+        ours, *peers = map(statistics.median, alternate(sides, self.rounds))
         cells = [f"{seconds:.3f}" for seconds in (ours, *peers)] + [""] * (2 - len(peers))
         return f"| {name} | {' | '.join(cells)} | {peers[0] / ours:.1f}x | {min(peers) / ours:.1f}x | {note()} |"
 
-    def command(self, *arguments: str, through: tuple[str, ...] = ()) -> bytes:
-        line = [*through, self.quell, *arguments, "--device", self.device]
-        done = subprocess.run(line, cwd=self.scratch, capture_output=True)
-        if done.returncode:
-            raise SystemExit(done.stderr.decode())
-        return done.stdout
+    def command(self, *arguments: str, through: tuple[str, ...] = ()) -> str:
+        return run(*through, self.quell, *arguments, "--device", self.device, cwd=self.scratch)
 
     def machine_row(self, name: str, x: np.ndarray, y: np.ndarray, cost: float) -> str:
         held, regression = np.arange(len(x)) % 5 == 4, y.dtype.kind in "fi"
@@ -114,7 +103,7 @@ class Bench:
         predict = partial(self.command, "predict", "model", "test.csv")
 
         def our_score() -> float:
-            return score(y[held], pd.read_csv(io.BytesIO(predict()))["y"])
+            return score(y[held], pd.read_csv(io.StringIO(predict()))["y"])
 
         if name == "memory":
             began, peak = time.perf_counter(), int(fit(through=(sys.executable, "-c", PEAK)).split()[-1]) << 10
@@ -139,7 +128,7 @@ class Bench:
         task, program = name.split("-")[0], self.scratch / "pairwise"
         x = StandardScaler().fit_transform(x[:8000] if task == "kernel" else x)
         x.tofile(self.scratch / "points")
-        subprocess.run(["go", "build", "-o", program, "./pairwise"], cwd=Path(__file__).parent, check=True)
+        run("go", "build", "-o", program, "./pairwise", cwd=Path(__file__).parent)
         command = [str(program), task, self.device, str(self.scratch / "points"), str(x.shape[1])]
         single = np.ascontiguousarray(x, np.float32)
 
@@ -151,7 +140,7 @@ class Bench:
             peers = [partial(graph, module.NearestNeighbors) for module in (sklearn.neighbors, sklearnex.neighbors)]
         for peer in peers:
             peer()
-        sides: list[Callable[[], float]] = [lambda: float(subprocess.check_output(command))]
+        sides: list[Callable[[], float]] = [lambda: float(run(*command))]
         return self.line(name, sides + [partial(timed, peer) for peer in peers], lambda: "{:,} x {}".format(*x.shape))
 
 
@@ -164,8 +153,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--limit", type=int, help="use only this many rows of each table")
     arguments = parser.parse_args()
-    print("| task | Quell (s) | scikit-learn (s) | intelex (s) | over scikit-learn | over the faster | notes |")
-    print("|---|---|---|---|---|---|---|")
+    seconds = [f"{side} (s)" for side in ("Quell", "scikit-learn", "intelex")]
+    print_header("task", *seconds, "over scikit-learn", "over the faster", "notes")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(str(arguments.quell.resolve()), arguments.device, arguments.rounds, Path(folder))
         for name in arguments.rows:

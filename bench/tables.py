@@ -11,10 +11,8 @@ standardise inside each fold.
 
 import argparse
 import io
-import os
 import re
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -22,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import alternate, print_header, run, timed
 from sklearn import datasets
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import r2_score
@@ -83,12 +82,9 @@ def anneal(
     train.to_csv(scratch / "train.csv", index=False)
     test.to_csv(scratch / "test.csv", index=False)
     names = ",".join(train.columns[-targets:])
-    began = time.perf_counter()
     command = [quell, "fit", "svr", "train.csv", "--target", names, "--out", "model", "--device", "cpu"]
-    subprocess.run(command, cwd=scratch, check=True, capture_output=True)
-    seconds = time.perf_counter() - began
-    said = subprocess.run([quell, "predict", "model", "test.csv"], cwd=scratch, check=True, capture_output=True)
-    return pd.read_csv(io.BytesIO(said.stdout)).to_numpy(), seconds
+    seconds = timed(lambda: run(*command, cwd=scratch))
+    return pd.read_csv(io.StringIO(run(quell, "predict", "model", "test.csv", cwd=scratch))).to_numpy(), seconds
 
 
 def tuning_row(name: str, problem: Problem, quell: str, scratch: Path) -> str:
@@ -114,18 +110,13 @@ def reading_row(name: str, rows: int, scratch: Path) -> str:
     path, reader = scratch / "read.csv", scratch / "table.test"
     values = np.random.default_rng(0).normal(0, 100, (rows, 10))
     np.savetxt(path, values, FILES[name], ",", header=",".join(f"x{i}" for i in range(10)), comments="")
-    subprocess.run(["go", "test", "-c", "-o", reader, "./data/table"], cwd=Path(__file__).parent.parent, check=True)
-    ours, theirs = [], []
-    for _ in range(3):
-        command = [str(reader), "-test.run=^$", "-test.bench=Read", "-test.benchtime=1x"]
-        said = subprocess.run(
-            command, env={**os.environ, "QUELL_TABLE": str(path)}, check=True, capture_output=True, text=True
-        )
-        ours.append(float(re.findall(r"([\d.]+) ns/op", said.stdout)[0]) / 1e9)
-        began = time.perf_counter()
-        pd.read_csv(path)
-        theirs.append(time.perf_counter() - began)
-    quell, pandas = statistics.median(ours), statistics.median(theirs)
+    run("go", "test", "-c", "-o", reader, "./data/table", cwd=Path(__file__).parent.parent)
+
+    def ours() -> float:
+        said = run(reader, "-test.run=^$", "-test.bench=Read", "-test.benchtime=1x", env={"QUELL_TABLE": str(path)})
+        return float(re.findall(r"([\d.]+) ns/op", said)[0]) / 1e9
+
+    quell, pandas = map(statistics.median, alternate([ours, lambda: timed(lambda: pd.read_csv(path))], 3))
     return f"| read {rows:,} x 10 as `{FILES[name]}` | {quell:.2f} | {pandas:.2f} | {pandas / quell:.1f}x | | |"
 
 
@@ -136,7 +127,7 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", choices=[*PROBLEMS, *FILES], default=["slump", "enb", "friedman3", *FILES])
     parser.add_argument("--read-rows", type=int, default=1_000_000)
     arguments = parser.parse_args()
-    print("| task | Quell (s) | peer (s) | speed | Quell R2 | peer R2 |\n|---|---|---|---|---|---|")
+    print_header("task", "Quell (s)", "peer (s)", "speed", "Quell R2", "peer R2")
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.rows:
             if name in FILES:
