@@ -119,8 +119,8 @@ func (s *session) prepare(model *nn.Model, precision Precision) error {
 }
 
 // stateCopies is the memory for saving a run, in copies of its weights: the
-// latest, their two moments, and the best.
-const stateCopies = 4
+// latest, their two moments, the best, the next best, and one not yet collected.
+const stateCopies = 6
 
 // makeRoom comes before copies of the weights are made. If memory is short, it
 // waits until the earlier ones are written; if that is not enough, it refuses a
