@@ -245,7 +245,7 @@ func (e *extractor) header() {
 	}
 	e.Carried = []string{}
 	if e.hasSource() {
-		e.Carried = append(e.Carried, "source")
+		e.Carried = append(e.Carried, sourceName)
 	}
 	taken := map[string]bool{}
 	for _, name := range slices.Concat(e.Carried, e.Statistics) {

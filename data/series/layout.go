@@ -35,6 +35,28 @@ var (
 	timeNames  = []string{"time", "timestamp", "date", "datetime", "t"}
 )
 
+// Bookkeeping returns the columns of a table from [Extract] that say where a row
+// came from, or what it is, and so are nothing to learn from: of those after the
+// statistics, all from "source" on, or else those named like a label, an id or a time.
+func Bookkeeping(t *table.Table) (columns []int) {
+	for first := len(t.Names) - 1; first > 1; first-- {
+		if channel, ok := strings.CutSuffix(t.Names[first-1], "trimmed_mean"); !ok || t.Names[first-2] != channel+"entropy" {
+			continue
+		}
+		if t.Names[first] != sourceName {
+			return slices.DeleteFunc(named(t, slices.Concat(labelNames, idNames, timeNames)), func(column int) bool { return column < first })
+		}
+		for column := first; column < len(t.Names); column++ {
+			columns = append(columns, column)
+		}
+		break
+	}
+	return columns
+}
+
+// sourceName is the column that says which samples a row describes.
+const sourceName = "source"
+
 // shortRun is the fewest numbered columns that are surely a series.
 const shortRun = 8
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/quell/quell/data/series"
 	"github.com/quell/quell/data/table"
 )
 
@@ -70,7 +71,7 @@ func chooseInputs(t *table.Table, taken []int, o Options) ([]Input, error) {
 
 	var inputs []Input
 	var ids []string
-	numeric, carried := t.Numeric(), firstCarried(t)
+	numeric, carried := t.Numeric(), series.Bookkeeping(t)
 	for _, column := range columns {
 		if slices.Contains(ignored, column) || column == len(t.Names) {
 			continue
@@ -81,7 +82,7 @@ func chooseInputs(t *table.Table, taken []int, o Options) ([]Input, error) {
 			if in.Categories, err = categories(t, column); err != nil {
 				return nil, err
 			}
-		case !named && (column >= carried || isID(t, column, numeric[column])):
+		case !named && (slices.Contains(carried, column) || isID(t, column, numeric[column])):
 			ids = append(ids, in.Name)
 			continue
 		case !numeric[column]:
@@ -95,20 +96,6 @@ func chooseInputs(t *table.Table, taken []int, o Options) ([]Input, error) {
 		o.Monitor.Note(fmt.Sprintf("left out, as ids of the rows: %s (--inputs or --categorical takes one in)", table.List(ids)))
 	}
 	return inputs, nil
-}
-
-// firstCarried returns where the statistics end in a table from quell features.
-// What follows them, such as a window's time, says where a row came from.
-func firstCarried(t *table.Table) int {
-	for column := len(t.Names) - 1; column > 0; column-- {
-		if channel, ok := strings.CutSuffix(t.Names[column], "trimmed_mean"); ok && t.Names[column-1] == channel+"entropy" {
-			if column+1 < len(t.Names) && t.Names[column+1] == "source" {
-				return column + 1
-			}
-			break
-		}
-	}
-	return len(t.Names)
 }
 
 // isID reports whether a column only tells rows apart: it holds words that

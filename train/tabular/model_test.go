@@ -54,3 +54,14 @@ func TestAccentsMatchInEitherEncoding(t *testing.T) {
 		t.Errorf("classes %q, accuracy %v", model.Classes, e.Results[0].Accuracy)
 	}
 }
+
+// Recordings of one class are often made in a row, so their times and numbers give it away.
+func TestFeaturesBookkeepingIsNoInput(t *testing.T) {
+	text := generate("entropy,trimmed_mean,time,recording,weight,label", 20, 1, func(i int, r *rand.Rand) []any {
+		return []any{r.Float64(), r.Float64(), 0.5 * float64(i), i, r.Float64(), i / 10}
+	})
+	model, _ := fit(t, text, fixed(SVM, "label"))
+	if got := fmt.Sprint(model.Inputs); got != "[{entropy []} {trimmed_mean []} {weight []}]" {
+		t.Errorf("the inputs are %s", got)
+	}
+}
