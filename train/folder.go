@@ -178,7 +178,7 @@ func LoadModel(path string) (*nn.Model, error) {
 			return nil, fmt.Errorf("%s has no %s: give the folder of a run that has validated or paused at least once", dir, ModelFile)
 		}
 	}
-	content, err := os.ReadFile(path)
+	content, err := readImageModel(path)
 	if err != nil {
 		return nil, err
 	}

@@ -11,4 +11,7 @@ func TestTableModelIsNotCalledDamaged(t *testing.T) {
 	if _, _, err := (Config{Init: path}).openWeights(); err == nil || !strings.Contains(err.Error(), "is a table model") {
 		t.Errorf("fine-tuning: %v", err)
 	}
+	if _, err := LoadModel(path); err == nil || !strings.Contains(err.Error(), "is a table model") {
+		t.Errorf("loading: %v", err)
+	}
 }
