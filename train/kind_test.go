@@ -14,7 +14,4 @@ func TestTableModelIsNotCalledDamaged(t *testing.T) {
 	if _, err := LoadModel(path); err == nil || !strings.Contains(err.Error(), "is a table model") {
 		t.Errorf("loading: %v", err)
 	}
-	if _, err := LoadModel(path); err == nil || !strings.Contains(err.Error(), "is a table model") {
-		t.Errorf("loading: %v", err)
-	}
 }
