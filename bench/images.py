@@ -34,7 +34,12 @@ from PIL import Image
 ROUNDS = 3
 SIDES = (96, 224)
 # The size of each photograph, and whether it is progressive.
-PHOTOS = {"24 MP": ((6000, 4000), False), "24 MP, progressive": ((6000, 4000), True), "12 MP": ((4032, 3024), False), "500x375": ((500, 375), False)}
+PHOTOS = {
+    "24 MP": ((6000, 4000), False),
+    "24 MP, progressive": ((6000, 4000), True),
+    "12 MP": ((4032, 3024), False),
+    "500x375": ((500, 375), False),
+}
 
 
 def go_test(package: str, work: Path) -> Path:
@@ -60,7 +65,8 @@ def pillow_seconds(path: Path, side: int, repeats: int, draft: bool) -> float:
 
 
 def decode(photo: Image.Image, work: Path) -> Iterator[str]:
-    yield "| photograph | input | Quell (ms) | Pillow (ms) | speed | Pillow's draft (ms) | speed |\n|---|---|---|---|---|---|---|"
+    yield "| photograph | input | Quell (ms) | Pillow (ms) | speed | Pillow's draft (ms) | speed |"
+    yield "|---|---|---|---|---|---|---|"
     binary, path = go_test("./data/picture", work), work / "photo.jpg"
     for name, (size, progressive) in PHOTOS.items():
         # Tiles keep a photograph's detail, which enlarging would lose. They lie off the source's blocks.
@@ -73,12 +79,15 @@ def decode(photo: Image.Image, work: Path) -> Iterator[str]:
         for side in SIDES:
             env = {"QUELL_IMAGE": str(path), "GOMAXPROCS": "1"}
             rounds = [
-                (go_seconds(binary, f"Load/^{side}$", repeats, env), *(pillow_seconds(path, side, repeats, draft) for draft in (False, True)))
+                (
+                    go_seconds(binary, f"Load/^{side}$", repeats, env),
+                    *(pillow_seconds(path, side, repeats, draft) for draft in (False, True)),
+                )
                 for _ in range(ROUNDS)
             ]
             ours, full, draft = (1e3 * statistics.median(times) for times in zip(*rounds, strict=True))
-            kilobytes = path.stat().st_size // 1000
-            yield f"| {name}, {kilobytes:,} kB | {side} | {ours:.1f} | {full:.1f} | {full / ours:.1f}x | {draft:.1f} | {draft / ours:.1f}x |"
+            peers = " | ".join(f"{theirs:.1f} | {theirs / ours:.1f}x" for theirs in (full, draft))
+            yield f"| {name}, {path.stat().st_size // 1000:,} kB | {side} | {ours:.1f} | {peers} |"
 
 
 def write_class(label: int, photo: Image.Image, root: Path, size: tuple[int, int], counts: dict[str, int]) -> None:
@@ -155,7 +164,8 @@ def commands(quell: Path, root: Path, work: Path) -> Iterator[str]:
             _, status, usage = os.wait4(child.pid, 0)
         if status != 0:
             sys.exit((work / "said").read_text())
-        yield f"| {name} | {time.perf_counter() - began:.2f} | {usage.ru_utime + usage.ru_stime:.2f} | {usage.ru_maxrss // 1024} |"
+        seconds, cpu = time.perf_counter() - began, usage.ru_utime + usage.ru_stime
+        yield f"| {name} | {seconds:.2f} | {cpu:.2f} | {usage.ru_maxrss // 1024} |"
     shutil.rmtree(work)
 
 

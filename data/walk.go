@@ -12,7 +12,10 @@ import (
 
 var (
 	imageExtensions = []string{".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-	junkNames       = []string{"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found", "thumbs.db", "desktop.ini"}
+	junkNames       = []string{
+		"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found",
+		"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r",
+	}
 )
 
 const imageKinds = "JPEG, PNG, BMP, TIFF, GIF or WebP"

@@ -109,5 +109,5 @@ func readImageModel(path string) ([]byte, error) {
 	if tabular.IsModel(path) {
 		return nil, fmt.Errorf("%s is a table model, which only quell predict and quell eval take: give a model of images", path)
 	}
-	return os.ReadFile(path)
+	return readWeightsFile(path)
 }

@@ -147,7 +147,7 @@ func (o output) write(img image.Image) error {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(o.Output), 0o777); err != nil {
-		return err
+		return checkpoints.WriteError(o.Output, err)
 	}
 	return checkpoints.WriteFile(o.Output, func(w io.Writer) error {
 		_, err := io.Copy(w, io.MultiReader(bytes.NewReader(encoded.Next(pngHeaderLen)), bytes.NewReader(o.stamp), &encoded))

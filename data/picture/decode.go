@@ -7,6 +7,7 @@ import (
 	"image"
 	"image/draw"
 	"io"
+	"strings"
 
 	"github.com/disintegration/imaging"
 	_ "golang.org/x/image/webp" // imaging registers the other formats
@@ -29,6 +30,9 @@ func readHeader(content []byte) (header, error) {
 	if len(content) == 0 {
 		return header{}, errEmpty
 	}
+	if variant := unreadVariant(content); variant != "" {
+		return header{}, fmt.Errorf("%s cannot be read: save it as an ordinary JPEG or as PNG", variant)
+	}
 	content, err := readableTIFF(content)
 	if err != nil {
 		return header{}, err
@@ -42,8 +46,36 @@ func readHeader(content []byte) (header, error) {
 	case config.Width > MaxPixels/config.Height:
 		return header{}, fmt.Errorf("the image is %dx%d and the limit is %d million pixels: save a smaller copy",
 			config.Width, config.Height, MaxPixels/1_000_000)
+	case max(config.Width, config.Height) > MaxFileSide:
+		return header{}, fmt.Errorf("the image is %dx%d and the limit for a side is %d: cut it into pieces", config.Width, config.Height, MaxFileSide)
 	}
 	return header{Config: config, format: format, orientation: orientationOf(content, format)}, nil
+}
+
+// unreadVariant names a kind of photograph that no decoder here reads, or returns "".
+func unreadVariant(content []byte) string {
+	switch start := string(content[:min(len(content), 12)]); {
+	case strings.HasSuffix(start, "ftypavif"):
+		return "an AVIF image"
+	case strings.HasSuffix(start, "ftypheic"), strings.HasSuffix(start, "ftypheix"), strings.HasSuffix(start, "ftypmif1"):
+		return "a HEIC image"
+	case !strings.HasPrefix(start, jpegStart):
+		return ""
+	}
+	for marker, body := range jpegSegments(content) {
+		switch {
+		case marker == markLossless:
+			return "a lossless JPEG"
+		case marker == markArithmetic, marker == markArithmetic+1:
+			return "an arithmetic-coded JPEG"
+		case marker >= markBaseline && marker <= markProgressive:
+			if len(body) > 0 && body[0] != 8 {
+				return fmt.Sprintf("a %d-bit JPEG", body[0])
+			}
+			return ""
+		}
+	}
+	return ""
 }
 
 // Size returns the width and height that a viewer shows for a file with this

@@ -1,10 +1,12 @@
 package picture_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"image"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,6 +73,10 @@ func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 		"cut short":              files["transparent.png"][:20],
 		"floating-point samples": files["refused-float.tiff"],
 		"JPEG compression":       files["refused-jpeg.tiff"],
+		"a HEIC image":           []byte("\x00\x00\x00\x18ftypheic\x00\x00\x00\x00"),
+		"a 12-bit JPEG":          bytes.Replace(files["orient6.jpg"], []byte("\xff\xc0\x00\x11\x08"), []byte("\xff\xc1\x00\x11\x0c"), 1),
+		"arithmetic-coded":       bytes.Replace(files["orient6.jpg"], []byte("\xff\xc0"), []byte("\xff\xc9"), 1),
+		"limit for a side":       slices.Concat(files["palette.bmp"][:18], binary.LittleEndian.AppendUint32(nil, 2_000_000), files["palette.bmp"][22:]),
 		"65535x65535":            huge,
 	} {
 		path := filepath.Join(t.TempDir(), "photo.png")

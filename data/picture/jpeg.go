@@ -17,7 +17,9 @@ const (
 	markBaseline    = 0xc0
 	markExtended    = 0xc1
 	markProgressive = 0xc2
+	markLossless    = 0xc3
 	markHuffman     = 0xc4
+	markArithmetic  = 0xc9 // sequential; the next is progressive
 	markRestart     = 0xd0 // the first of eight
 	markEnd         = 0xd9
 	markScan        = 0xda

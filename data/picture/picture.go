@@ -28,6 +28,7 @@ const ResizeRule = "stretch-bilinear-antialias"
 const (
 	MaxFileBytes = 1 << 30     // in an image file
 	MaxPixels    = 150_000_000 // in an image file
+	MaxFileSide  = 1_000_000   // of an image file
 	MaxSide      = 8192        // of a [Format]
 )
 

@@ -17,6 +17,7 @@ const (
 	tagBitsPerSample = 258
 	tagCompression   = 259
 	tagStripOffsets  = 273
+	tagSamples       = 277
 	tagRowsPerStrip  = 278
 	tagStripBytes    = 279
 	tagTileWidth     = 322
@@ -147,14 +148,14 @@ func (d directory) with(shorts map[uint16]uint16) []byte {
 
 // readableTIFF names the variant of a TIFF file that cannot be read. It labels
 // the four samples of a CMYK one as RGBA, which the decoder unpacks alike, and
-// YCbCr JPEG as RGB, so that it gives the size. Other content passes unchanged.
+// a JPEG one as grey, so that it gives the size. Other content passes unchanged.
 func readableTIFF(content []byte) ([]byte, error) {
 	d := directoryOf(content)
 	if bytes.HasPrefix(content, []byte("II+\x00")) || bytes.HasPrefix(content, []byte("MM\x00+")) {
 		return nil, errors.New("a BigTIFF cannot be read: save it as PNG")
 	}
 	if d.holdsJPEG() {
-		return d.with(map[uint16]uint16{tagPhotometric: min(d.short(tagPhotometric), photometricRGB)}), nil
+		return d.with(map[uint16]uint16{tagPhotometric: photometricGrey, tagBitsPerSample: 8, tagSamples: 1}), nil
 	}
 	for _, unread := range unreadTIFFs {
 		if d.short(unread.tag) == unread.value {

@@ -1,5 +1,7 @@
 """Writes the test images with Pillow. Each shows four quarters: see decode_test.go."""
 
+import io
+import struct
 from pathlib import Path
 
 from PIL import Image
@@ -17,6 +19,23 @@ STORED = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_270,
 }
+
+
+def tiled_jpeg(image: Image.Image) -> bytes:
+    """Returns a TIFF of two 16x32 tiles, which overhang the image. Pillow writes no tiles."""
+    tiles = []
+    for x in (0, 16):
+        tile = io.BytesIO()
+        image.crop((x, 0, x + 16, 32)).save(tile, "JPEG", quality=95, subsampling=2)
+        tiles.append(tile.getvalue())
+    tags = {256: 32, 257: 16, 258: 8, 259: 7, 262: 6, 277: 3, 322: 16, 323: 32}
+    entries = [struct.pack("<HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items()]
+    entries += [
+        struct.pack("<HHIHH", 324, 3, 2, 8, 8 + len(tiles[0])),
+        struct.pack("<HHIHH", 325, 3, 2, *map(len, tiles)),
+    ]
+    body = b"".join(tiles)
+    return b"II*\0" + struct.pack("<I", 8 + len(body)) + body + struct.pack("<H", 10) + b"".join(entries) + bytes(4)
 
 
 def main() -> None:
@@ -42,6 +61,7 @@ def main() -> None:
     image.convert("F").save(HERE / "refused-float.tiff", compression="tiff_lzw")
     image.save(HERE / "jpeg-rgb.tiff", compression="jpeg", quality=95, strip_size=8 * 32 * 3)
     image.convert("YCbCr").save(HERE / "jpeg-ycbcr.tiff", compression="jpeg", quality=95)
+    (HERE / "jpeg-tiles.tiff").write_bytes(tiled_jpeg(image))
     image.convert("CMYK").save(HERE / "refused-jpeg.tiff", compression="jpeg")
 
     # These have fine detail, for jpeg_test.go, and end in partial blocks.
