@@ -42,11 +42,25 @@ type ClassScores struct {
 
 // Scores works out the scores, given a name for each class.
 func (c Confusion) Scores(names []string) Scores {
-	s := Scores{Classes: make([]ClassScores, len(c)), Confusion: c}
+	s := ScoreCells(c.cells(), names[:len(c)])
+	s.Confusion = c
+	return s
+}
+
+// ScoreCells is [Confusion.Scores] without the matrix, which for many classes is
+// mostly zeros. Several cells may have the same place.
+func ScoreCells(cells []Cell, names []string) Scores {
+	s := Scores{Classes: make([]ClassScores, len(names))}
 	correct, occurring := 0, 0
-	rows, columns := c.totals()
-	for class, row := range c {
-		support, predicted, hits := rows[class], columns[class], row[class]
+	totals := make([]classTotals, len(names))
+	for _, c := range cells {
+		totals[c.Truth].support += c.Count
+		if totals[c.Predicted].predicted += c.Count; c.Truth == c.Predicted {
+			totals[c.Truth].hits += c.Count
+		}
+	}
+	for class, t := range totals {
+		support, predicted, hits := t.support, t.predicted, t.hits
 		one := ClassScores{
 			Name:      names[class],
 			Precision: ratio(float64(hits), predicted),
@@ -68,36 +82,33 @@ func (c Confusion) Scores(names []string) Scores {
 	s.Accuracy = ratio(float64(correct), s.Samples)
 	s.Precision, s.Recall, s.F1 = ratio(s.Precision, occurring), ratio(s.Recall, occurring), ratio(s.F1, occurring)
 	macro := func(score float64, ofRow, ofColumn int) Interval {
-		return wilson(score, c.effectiveSamples(score, rows, columns, ofRow, ofColumn))
+		return wilson(score, effectiveSamples(score, cells, totals, ofRow, ofColumn))
 	}
 	s.Intervals = Intervals{wilson(s.Accuracy, float64(s.Samples)), ClassIntervals{macro(s.Precision, 0, 1), macro(s.Recall, 1, 0), macro(s.F1, 1, 1)}}
 	return s
 }
 
-func (c Confusion) totals() (rows, columns []int) {
-	rows, columns = make([]int, len(c)), make([]int, len(c))
-	for truth, row := range c {
-		for predicted, count := range row {
-			rows[truth] += count
-			columns[predicted] += count
-		}
-	}
-	return rows, columns
-}
+// classTotals is the sums of a class's row and column, and the count that they share.
+type classTotals struct{ support, predicted, hits int }
 
 // Cell is a count of a confusion matrix, with its place.
 type Cell struct{ Truth, Predicted, Count int }
 
-// Mistakes returns the cells off the diagonal that are not zero, the largest first.
-func (c Confusion) Mistakes() []Cell {
-	var cells []Cell
+// cells returns those that are not zero.
+func (c Confusion) cells() (cells []Cell) {
 	for truth, row := range c {
 		for predicted, count := range row {
-			if count > 0 && predicted != truth {
+			if count > 0 {
 				cells = append(cells, Cell{truth, predicted, count})
 			}
 		}
 	}
+	return cells
+}
+
+// Mistakes returns the cells off the diagonal that are not zero, the largest first.
+func (c Confusion) Mistakes() []Cell {
+	cells := slices.DeleteFunc(c.cells(), func(c Cell) bool { return c.Truth == c.Predicted })
 	slices.SortStableFunc(cells, func(a, b Cell) int { return b.Count - a.Count })
 	return cells
 }

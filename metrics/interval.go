@@ -49,34 +49,29 @@ func classIntervals(hits, support, predicted int) ClassIntervals {
 // a weighted mean of its row's and its column's total. The result is at most
 // what the classes' sizes allow, since a small class that happens to have no
 // mistakes shows no variance.
-func (c Confusion) effectiveSamples(average float64, rows, columns []int, ofRow, ofColumn int) float64 {
-	weights, scores := make([]float64, len(c)), make([]float64, len(c))
+func effectiveSamples(average float64, cells []Cell, totals []classTotals, ofRow, ofColumn int) float64 {
+	weights, scores := make([]float64, len(totals)), make([]float64, len(totals))
 	var classes, inverseSizes, variance float64
-	for class := range c {
-		if total := ofRow*rows[class] + ofColumn*columns[class]; total > 0 {
+	for class, t := range totals {
+		if total := ofRow*t.support + ofColumn*t.predicted; total > 0 {
 			weights[class] = 1 / float64(total)
-			scores[class] = float64((ofRow+ofColumn)*c[class][class]) / float64(total)
+			scores[class] = float64((ofRow+ofColumn)*t.hits) / float64(total)
 			inverseSizes += float64(ofRow+ofColumn) / float64(total)
 		}
-		if rows[class]+columns[class] > 0 {
+		if t.support+t.predicted > 0 {
 			classes++
 		}
 	}
 	if classes == 0 {
 		return 0
 	}
-	for truth, row := range c {
-		for predicted, count := range row {
-			if count == 0 {
-				continue
-			}
-			var hit float64
-			if truth == predicted {
-				hit = 1
-			}
-			slope := float64(ofRow)*(hit-scores[truth])*weights[truth] + float64(ofColumn)*(hit-scores[predicted])*weights[predicted]
-			variance += float64(count) * slope * slope
+	for _, c := range cells {
+		var hit float64
+		if c.Truth == c.Predicted {
+			hit = 1
 		}
+		slope := float64(ofRow)*(hit-scores[c.Truth])*weights[c.Truth] + float64(ofColumn)*(hit-scores[c.Predicted])*weights[c.Predicted]
+		variance += float64(c.Count) * slope * slope
 	}
 	if variance > 0 {
 		inverseSizes = max(inverseSizes, variance/(average*(1-average)))

@@ -153,7 +153,11 @@ func (s *scorer) review(ctx context.Context, r *Review, model *nn.Model, o Revie
 		} else if err := s.run(ctx, &p, sample); err != nil {
 			return err
 		}
-		scores := s.scores(&p)
+		cells := make([]metrics.Cell, len(p.outcomes))
+		for i, o := range p.outcomes {
+			cells[i] = metrics.Cell{Truth: o.Truth, Predicted: o.Predicted, Count: 1}
+		}
+		scores := metrics.ScoreCells(cells, s.spec.Classes)
 		r.Sweep = append(r.Sweep, SweepPoint{p.noise, scores.Samples, scores.Accuracy, scores.F1, scores.Intervals, p.restoration()})
 	}
 	for _, p := range passes {
