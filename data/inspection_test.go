@@ -86,9 +86,11 @@ func TestLists(t *testing.T) {
 func TestFaultsOfLists(t *testing.T) {
 	const rows = "i/0.png,a,x\ni/1.png,b,\n"
 	for text, phrases := range map[string][]string{
-		"id,kind,note\n" + rows:                                     {"id", "needs a header with path and label"},
-		"path,label\n":                                              {"0 rows"},
-		"path,note,label\n" + rows:                                  {"line 3", "i/1.png has no label"},
+		"id,kind,note\n" + rows:                 {"id", "needs a header with path and label"},
+		"path,label\n":                          {"0 rows"},
+		"path,note,label\n" + rows:              {"line 3", "i/1.png has no label"},
+		"path,label\ni/0.png,a\ni/1.png,#N/A\n": {"line 3", "has no label", "#N/A"},
+		"path,label,split\ni/0.png,a,train\ni/1.png,b,train\ni/2.png,c,val\n": {"unknown class: c", "correct the label"},
 		"path,label,split\n" + rows:                                 {"line 2", `"x" is no split`},
 		"path,label,clean\n" + rows:                                 {"line 3", "i/1.png has no clean partner"},
 		"path,label,group\n" + rows:                                 {"line 3", "has no group"},

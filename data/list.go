@@ -112,8 +112,8 @@ func (p listPart) list(warn func(string)) (*listing, error) {
 		switch file := p.paths.cells[row]; {
 		case file == "":
 			return nil, p.Errorf(row, p.paths.index, "the path is empty: fill it in, or remove the row")
-		case p.labels.cells[row] == "":
-			return nil, p.Errorf(row, p.labels.index, "%s has no label: fill it in, or remove the row", file)
+		case table.NoLabel(p.labels.cells[row]):
+			return nil, p.Errorf(row, p.labels.index, "%s has no label, only %q: fill it in, or remove the row", file, p.labels.cells[row])
 		case paired && p.clean.cells[row] == "":
 			return nil, p.Errorf(row, p.clean.index, "%s has no clean partner, as other rows do: fill it in, or remove the row", file)
 		case paired:
@@ -141,7 +141,7 @@ func (p listPart) group(items []item, name string, warn func(string)) error {
 		return err
 	}
 	for i, row := range p.rows[p.part] {
-		if items[i].group = groups.cells[row]; items[i].group == "" {
+		if items[i].group = groups.cells[row]; table.NoLabel(items[i].group) {
 			return p.Errorf(row, groups.index, "%s has no group: fill it in, with a name of its own if it has no relatives", items[i].name)
 		}
 	}

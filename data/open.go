@@ -204,8 +204,11 @@ func listKnown(s source, classes []string, holder string, o Options) (*listing, 
 		return known
 	})
 	if len(unknown) > 0 {
-		return nil, fmt.Errorf("%s has an unknown class: %s; %s %s: rename the folder to match, or move it away",
-			l.place, few(unknown, ", "), holder, few(classes, ", "))
+		remedy := "rename the folder to match, or move it away"
+		if _, isList := s.(listPart); isList {
+			remedy = "correct the label, or remove its rows"
+		}
+		return nil, fmt.Errorf("%s has an unknown class: %s; %s %s: %s", l.place, few(unknown, ", "), holder, few(classes, ", "), remedy)
 	}
 	return l, nil
 }
