@@ -7,13 +7,13 @@ import json
 import sys
 
 import numpy as np
-import onnx
 import onnxruntime
+from onnx.checker import check_model
 
 
 def main() -> None:
     model, images = sys.argv[1:]
-    onnx.checker.check_model(model, full_check=True)
+    check_model(model, full_check=True)
     session = onnxruntime.InferenceSession(model)
     _, channels, height, width = session.get_inputs()[0].shape
     pixels = np.fromfile(images, np.uint8).reshape(-1, height, width, channels)
