@@ -2,11 +2,11 @@
 
     python bench/tables.py DATA [--quell PATH] [--rows slump enb read-short ...]
 
-DATA holds tables/enb and tables/slump. A tuning row holds out row mod 5 = 0 to 4
-in turn; R2 is over all held-out predictions, and the time is the sum of the five
-fits. Quell's is that of the whole command, its own validation included, and
-scikit-learn's that of GridSearchCV.fit on every core, without its imports. Both
-standardise inside each fold.
+DATA holds tables/enb, tables/slump and tables/heart_scale. A tuning row holds out
+row mod 5 = 0 to 4 in turn; R2 is over all held-out predictions, and the time is
+the sum of the five fits. Quell's is that of the whole command, its own validation
+included, and scikit-learn's that of GridSearchCV.fit on every core, without its
+imports. Both standardise inside each fold.
 """
 
 import argparse
@@ -46,6 +46,10 @@ def column_of(x: np.ndarray, target: int) -> Problem:
     return frame(np.delete(x, target, axis=1), x[:, target])
 
 
+def heart(data: Path) -> np.ndarray:
+    return np.asarray(datasets.load_svmlight_file(str(data / "tables/heart_scale/heart_scale.libsvm"))[0].toarray())
+
+
 PROBLEMS: dict[str, Callable[[Path], Problem]] = {
     "slump": lambda data: (pd.read_csv(data / "tables/slump/slump.csv"), 3),
     "enb": lambda data: (pd.read_csv(data / "tables/enb/enb.csv"), 2),
@@ -57,6 +61,18 @@ PROBLEMS: dict[str, Callable[[Path], Problem]] = {
     "wine-proline": lambda _: column_of(datasets.load_wine().data, 12),
     "cancer": lambda _: column_of(datasets.load_breast_cancer().data[:400], 4),
     "iris": lambda _: column_of(datasets.load_iris().data, 1),
+    "wine-malic": lambda _: column_of(datasets.load_wine().data, 1),
+    "wine-phenols": lambda _: column_of(datasets.load_wine().data, 5),
+    "wine-hue": lambda _: column_of(datasets.load_wine().data, 10),
+    "iris-petal": lambda _: column_of(datasets.load_iris().data, 3),
+    "cancer-symmetry": lambda _: column_of(datasets.load_breast_cancer().data[:250], 8),
+    "diabetes-pressure": lambda _: column_of(datasets.load_diabetes().data[:200], 3),
+    "digits-pixel": lambda _: column_of(datasets.load_digits().data[:250], 36),
+    "heart-rate": lambda data: column_of(heart(data), 7),
+    "heart-age": lambda data: column_of(heart(data), 0),
+    "sparse": lambda _: frame(*datasets.make_sparse_uncorrelated(120, random_state=1)),
+    "low-rank": lambda _: frame(*datasets.make_regression(150, 20, effective_rank=5, noise=5, random_state=1)),
+    "swiss-roll": lambda _: frame(*datasets.make_swiss_roll(200, noise=1.5, random_state=1)),
 }
 # How each reading row's file is written.
 FILES = {"read-short": "%.4f", "read-long": "%.17g"}
@@ -77,17 +93,17 @@ def grid_search(train: pd.DataFrame, test: pd.DataFrame, targets: int, jobs: int
 
 
 def anneal(
-    quell: str, train: pd.DataFrame, test: pd.DataFrame, targets: int, scratch: Path
+    quell: str, train: pd.DataFrame, test: pd.DataFrame, targets: int, scratch: Path, seed: int
 ) -> tuple[np.ndarray, float]:
     train.to_csv(scratch / "train.csv", index=False)
     test.to_csv(scratch / "test.csv", index=False)
     names = ",".join(train.columns[-targets:])
     command = [quell, "fit", "svr", "train.csv", "--target", names, "--out", "model", "--device", "cpu"]
-    seconds = timed(lambda: run(*command, cwd=scratch))
+    seconds = timed(lambda: run(*command, "--seed", str(seed), cwd=scratch))
     return pd.read_csv(io.StringIO(run(quell, "predict", "model", "test.csv", cwd=scratch))).to_numpy(), seconds
 
 
-def tuning_row(name: str, problem: Problem, quell: str, scratch: Path) -> str:
+def tuning_row(name: str, problem: Problem, quell: str, scratch: Path, seed: int) -> str:
     table, targets = problem
     truth = table.to_numpy()[:, -targets:]
     predicted, seconds = np.zeros((2, *truth.shape)), np.zeros(2)
@@ -95,7 +111,7 @@ def tuning_row(name: str, problem: Problem, quell: str, scratch: Path) -> str:
     for fold in range(FOLDS):
         held = np.arange(len(table)) % FOLDS == fold
         runs = (
-            anneal(quell, table[~held], table[held], targets, scratch),
+            anneal(quell, table[~held], table[held], targets, scratch, seed),
             grid_search(table[~held], table[held], targets),
         )
         for side, (values, took) in enumerate(runs):
@@ -126,6 +142,7 @@ def main() -> None:
     parser.add_argument("--quell", type=Path, default=Path("quell"), help="the binary (default: ./quell)")
     parser.add_argument("--rows", nargs="+", choices=[*PROBLEMS, *FILES], default=["slump", "enb", "friedman3", *FILES])
     parser.add_argument("--read-rows", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=0, help="of annealing")
     arguments = parser.parse_args()
     print_header("task", "Quell (s)", "peer (s)", "speed", "Quell R2", "peer R2")
     with tempfile.TemporaryDirectory() as folder:
@@ -133,7 +150,8 @@ def main() -> None:
             if name in FILES:
                 row = reading_row(name, arguments.read_rows, Path(folder))
             else:
-                row = tuning_row(name, PROBLEMS[name](arguments.data), str(arguments.quell.resolve()), Path(folder))
+                problem = PROBLEMS[name](arguments.data)
+                row = tuning_row(name, problem, str(arguments.quell.resolve()), Path(folder), arguments.seed)
             print(row, flush=True)
 
 

@@ -64,8 +64,13 @@ func (p *sheet) tableScores(e tabular.Evaluation) {
 
 func fitSummary(r tabular.Result) string {
 	names := make([]string, len(r.Inputs))
+	relevance := r.Relevance
 	for i, in := range r.Inputs {
-		names[i] = in.Name
+		if names[i] = in.Name; relevance != nil {
+			width := max(1, len(in.Categories))
+			names[i] += fmt.Sprintf(" ×%.2f", slices.Max(relevance[:width]))
+			relevance = relevance[width:]
+		}
 	}
 	text := fmt.Sprintf("Fitted %s on %d rows", r.Method, r.Rows)
 	if r.FewLabels == nil {

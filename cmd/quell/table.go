@@ -47,7 +47,7 @@ type kernelFlags struct {
 	Validation tabular.Validation `placeholder:"auto|cross|holdout|none" help:"How to measure the error (default: nested cross-validation of a small table, a hold-out of a large one, none if nothing is tuned)."`
 	Folds      int                `placeholder:"K" help:"Cross-validate on K folds."`
 	Group      string             `placeholder:"COLUMN" help:"Hold out together the rows that agree in this column."`
-	Trials     int                `placeholder:"N" help:"Annealing trials for each target (default: 50)."`
+	Trials     int                `placeholder:"N" help:"Annealing trials for each target (default: 50, or 25 for a small regression)."`
 	MaxTime    time.Duration      `placeholder:"TIME" help:"Budget for tuning, such as 30s; the final fit comes on top."`
 	Tolerance  float64            `placeholder:"T" help:"Of the solver (default: 0.001)."`
 	Cache      int                `placeholder:"MB" help:"Memory for the solver's kernel rows."`

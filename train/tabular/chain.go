@@ -22,10 +22,9 @@ const (
 	stepsPerRow    = 300
 
 	// The parts of a penalty.
-	priorWeight = 0.5
-	costWeight  = 0.002
-	sizeWeight  = 0.004  // for each doubling of the table past refineRows
-	quickRows   = 25_000 // up to which the final fit is too quick for that to count
+	costWeight = 0.002
+	sizeWeight = 0.004  // for each doubling of the table past refineRows
+	quickRows  = 25_000 // up to which the final fit is too quick for that to count
 
 	// raceMargin, over the root of the rows seen so far, is the lag in energy that ends a trial.
 	raceMargin = 0.3
@@ -42,8 +41,8 @@ type fold struct {
 	weights []float64 // of the classes
 }
 
-func (f *fitter) newFold(ctx context.Context, s split) (*fold, error) {
-	inputs, one := f.inputScaling(s.train), &fold{split: s}
+func (f *fitter) newFold(ctx context.Context, s split, relevance []float64) (*fold, error) {
+	inputs, one := f.inputScaling(s.train).weighted(relevance), &fold{split: s}
 	if f.Method == SVR {
 		one.scaling = newScaling(f.y, s.train)
 		y := one.scaling.apply(f.y, s.train)
@@ -71,6 +70,7 @@ type chain struct {
 	folds  []*fold
 	target int
 	ranges []anneal.Range
+	prior  float64 // the weight of the distance from the ranges' starts
 	tested int     // rows, over all folds
 	unit   float64 // the loss that is a score of 1
 	floor  float64 // is added to a score, so that a perfect one has a logarithm
@@ -79,8 +79,8 @@ type chain struct {
 	losses []float64 // for each fold; nil before the first point is accepted
 }
 
-func newChain(f *fitter, folds []*fold, target int, ranges []anneal.Range) *chain {
-	c := &chain{fitter: f, folds: folds, target: target, ranges: ranges, warm: make([]svm.Warm, len(folds))}
+func newChain(f *fitter, folds []*fold, target int, ranges []anneal.Range, prior float64) *chain {
+	c := &chain{fitter: f, folds: folds, target: target, ranges: ranges, prior: prior, warm: make([]svm.Warm, len(folds))}
 	for _, fold := range folds {
 		c.tested += len(fold.test)
 		if f.Method == SVR {
@@ -102,7 +102,7 @@ func newChain(f *fitter, folds []*fold, target int, ranges []anneal.Range) *chai
 }
 
 // penalty is added to the logarithm of the score. Its first part keeps a small
-// table from chasing noise far from the usual parameters, and fades with size.
+// table from chasing noise far from where the search began, and fades with size.
 // Its second prefers, among equals, the smaller C, which is quicker to fit. Its
 // third does so more firmly for a large table, whose final fit is most of the
 // work, and prefers a wider epsilon too, which leaves fewer support vectors.
@@ -118,7 +118,7 @@ func (c *chain) penalty(point []float64) float64 {
 		doublings = math.Log2(float64(c.rows()) / refineRows)
 	}
 	narrowness := math.Log(1 / max(point[2], leastEpsilon))
-	return priorWeight*distance/float64(c.tested) + costWeight*cost + sizeWeight*doublings*(cost+narrowness)
+	return c.prior*distance/float64(c.tested) + costWeight*cost + sizeWeight*doublings*(cost+narrowness)
 }
 
 // score undoes energy.

@@ -27,6 +27,9 @@ type Result struct {
 	Classes []string  `json:"classes,omitempty"`
 	Kernel  gram.Kind `json:"kernel,omitempty"`
 	Targets []Target  `json:"targets"`
+	// Relevance, if tuning chose it, multiplies each standardised input, or each
+	// category of one. The targets' gammas apply after it.
+	Relevance []float64 `json:"relevance,omitempty"`
 	// SupportVectors counts the rows that the model keeps, over all targets.
 	SupportVectors int  `json:"support_vectors,omitempty"`
 	OutOfTime      bool `json:"out_of_time,omitempty"` // MaxTime cut the tuning short
@@ -112,7 +115,7 @@ func (f *fitter) solve(ctx context.Context, task string, rows []int, choices []c
 		f.progress.show(task, int(p.Done*whole), whole)
 	}}
 	m = f.newModel()
-	m.inputs = f.inputScaling(rows)
+	m.inputs = f.inputScaling(rows).weighted(choices[0].relevance)
 	x := m.inputs.apply(f.x, rows)
 	for _, row := range rows {
 		m.prints = append(m.prints, f.prints[row])
@@ -134,6 +137,7 @@ func (f *fitter) solve(ctx context.Context, task string, rows []int, choices []c
 // describe adds the final model's parameters and size to a result.
 func (f *fitter) describe(r *Result, m *Model, choices []choice) {
 	r.Kernel, r.Rows, r.OutOfTime = f.kernel(), len(m.prints), f.outOfTime.Load()
+	r.Relevance = choices[0].relevance
 	for i, c := range choices {
 		r.Targets = append(r.Targets, Target{Name: f.targets[i], Parameters: &c.Parameters, Trials: c.trials})
 	}

@@ -52,6 +52,14 @@ func (d *dataset) inputScaling(rows []int) scaling {
 	return s
 }
 
+// weighted multiplies each standardised column by its relevance, which may be nil.
+func (s scaling) weighted(relevance []float64) scaling {
+	for j, weight := range relevance {
+		s.Std[j] /= weight
+	}
+	return s
+}
+
 // apply returns some rows of x, standardised.
 func (s scaling) apply(x *mat.Dense, rows []int) *mat.Dense {
 	const farthest = 1e15 // in deviations, so that squares fit in a float32

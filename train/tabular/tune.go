@@ -16,7 +16,8 @@ import (
 	"github.com/quell/quell/solvers/gram"
 )
 
-// DefaultTrials is the length of a search.
+// DefaultTrials is the length of a search. That of a small regression, which
+// starts from a Gaussian process's choice, is half as long.
 const DefaultTrials = 50
 
 // A search fits at most searchRows rows at a time. For a larger table a shorter
@@ -28,6 +29,10 @@ const (
 
 const leastEpsilon = 0.003
 
+// How firmly a search is held near its start: the usual parameters, those of a
+// pilot that saw a sample of the rows, or those of one that saw them all.
+const usualPrior, sampledPrior, guidedPrior = 0.5, 2, 15
+
 // Parameters are those of one target, on the standardised scale.
 type Parameters struct {
 	C       float64 `json:"c"`
@@ -36,6 +41,14 @@ type Parameters struct {
 }
 
 func parametersAt(point []float64) Parameters { return Parameters{point[0], point[1], point[2]} }
+
+func (p Parameters) within(ranges []anneal.Range) Parameters {
+	point := []float64{p.C, p.Gamma, p.Epsilon}
+	for i, r := range ranges {
+		point[i] = min(r.Max, max(r.Min, point[i]))
+	}
+	return parametersAt(point)
+}
 
 // Trial is one step of annealing.
 type Trial struct {
@@ -52,7 +65,8 @@ type Trial struct {
 // choice is the outcome of tuning one target.
 type choice struct {
 	Parameters
-	trials []Trial
+	trials    []Trial
+	relevance []float64 // from a pilot, and the same for all targets; nil without one
 }
 
 // ranges returns where C, gamma and epsilon are sought.
@@ -79,6 +93,7 @@ func (f *fitter) ranges() []anneal.Range {
 // stage is one search: its splits and its schedule.
 type stage struct {
 	splits []split
+	prior  float64
 	anneal.Options
 }
 
@@ -93,10 +108,14 @@ type tuning struct {
 }
 
 func (f *fitter) trials(t tuning) int {
-	if t.brief {
-		return (cmp.Or(f.Trials, DefaultTrials) + 1) / 2
+	trials := cmp.Or(f.Trials, DefaultTrials)
+	if f.Trials == 0 && f.guided(t.rows) {
+		trials /= 2
 	}
-	return cmp.Or(f.Trials, DefaultTrials)
+	if t.brief {
+		return (trials + 1) / 2
+	}
+	return trials
 }
 
 // probes returns points that lie apart in the region where good ones are found,
@@ -113,9 +132,15 @@ func probes(ranges []anneal.Range) (points [][]float64) {
 func (f *fitter) stages(t tuning, random *rand.Rand) []stage {
 	const k = 5
 	rows := t.rows
-	first := stage{Options: anneal.Options{Trials: f.trials(t), Hot: 0.01, Far: 0.2, Near: 0.05, Probes: probes(f.ranges())}}
+	first := stage{prior: usualPrior, Options: anneal.Options{Trials: f.trials(t), Hot: 0.01, Far: 0.2, Near: 0.05, Probes: probes(f.ranges())}}
+	guided := f.guided(rows)
+	if guided {
+		first.prior, first.Far, first.Probes = guidedPrior, 0.12, nil
+	} else if f.pilots(rows) {
+		first.prior = sampledPrior
+	}
 	switch n := len(rows); {
-	case n <= 150 && !t.brief:
+	case n <= 150 && !t.brief && !guided:
 		first.splits = append(f.splits(rows, k, k, random), f.splits(rows, k, k, random)...)
 	case n <= 1000:
 		first.splits = f.splits(rows, k, k, random)
@@ -132,7 +157,7 @@ func (f *fitter) stages(t tuning, random *rand.Rand) []stage {
 		return []stage{first}
 	}
 	larger := split{f.thin(whole.train, refineRows, random), f.thin(whole.test, refineRows, random)}
-	return []stage{first, {[]split{larger}, anneal.Options{Trials: first.Trials/5 + 1, Hot: 0.002, Far: 0.12, Near: 0.07}}}
+	return []stage{first, {[]split{larger}, first.prior, anneal.Options{Trials: first.Trials/5 + 1, Hot: 0.002, Far: 0.12, Near: 0.07}}}
 }
 
 // tune chooses each target's parameters from t's rows alone.
@@ -149,6 +174,15 @@ func (f *fitter) tune(ctx context.Context, t tuning) ([]choice, error) {
 	}
 	random, began := f.random(t.round), time.Now()
 	stages := f.stages(t, random)
+	if f.pilots(t.rows) {
+		p, err := f.newPilot(ctx, t.rows, random)
+		if err != nil {
+			return nil, err
+		}
+		for target, start := range p.starts {
+			choices[target] = choice{Parameters: start.within(ranges), relevance: p.relevance}
+		}
+	}
 	for _, s := range stages[1:] {
 		f.progress.expect(s.Trials * len(f.targets))
 	}
@@ -172,7 +206,7 @@ func (f *fitter) search(ctx context.Context, s stage, ranges []anneal.Range, cho
 	folds := make([]*fold, len(s.splits))
 	for i, split := range s.splits {
 		var err error
-		if folds[i], err = f.newFold(ctx, split); err != nil {
+		if folds[i], err = f.newFold(ctx, split, choices[0].relevance); err != nil {
 			return err
 		}
 		defer folds[i].Close()
@@ -183,7 +217,10 @@ func (f *fitter) search(ctx context.Context, s stage, ranges []anneal.Range, cho
 		group.Go(func() error {
 			c, own, o := &choices[target], slices.Clone(ranges), s.Options
 			own[0].Start, own[1].Start, own[2].Start = c.C, c.Gamma, c.Epsilon
-			chain := newChain(f, folds, target, ranges)
+			chain := newChain(f, folds, target, ranges, s.prior)
+			if c.relevance != nil {
+				chain.ranges = own
+			}
 			result, err := anneal.Minimize(ctx, own, chain.energy, o)
 			if errors.Is(err, anneal.ErrNoEnergy) {
 				return fmt.Errorf("tuning %q: the solver converged in no trial: give a smaller --c or --gamma", f.targets[target])
