@@ -242,6 +242,16 @@ func TestEachStopHasAName(t *testing.T) {
 	}
 }
 
+func TestLinearFitsAreRefusedOnceRoundingMatters(t *testing.T) {
+	for c, want := range map[float64]Stop{100: Converged, 2e4: Imprecise} {
+		p := smallRegression(c)
+		p.Kernel = must(Features(randomPoints(rand.New(rand.NewPCG(1, 1)), 300, 4), gram.Kernel{Kind: gram.Linear}))
+		if solution, _ := solveOnce(t, nil, Options{}, p); solution.Stop != want {
+			t.Errorf("C %g: want %s, got %+v", c, want, solution.Fit)
+		}
+	}
+}
+
 func TestProgressRisesToOne(t *testing.T) {
 	var done []float64
 	must(solveOnce(t, nil, Options{Progress: func(p Progress) { done = append(done, p.Done) }}, smallRegression(10)))

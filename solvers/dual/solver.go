@@ -181,8 +181,10 @@ func (s *Solver) solve(ctx context.Context, p *Problem) (*Solution, error) {
 // output is a good part of what the outputs mean. The solution is then the
 // optimum of the rounding errors, however small its violation.
 func drowned(k *Kernel, vars []variable, tolerance float64) bool {
-	const share = 0.2
-	unit := 0x1p-25 // one rounding; a dot product has several
+	share, unit := 0.2, 0x1p-25 // one rounding; a dot product has several
+	if k.f.Kind == kernels.Linear {
+		share = 0.03 // its rank is low, so in most directions the errors are all that there is to fit
+	}
 	if !k.f.Kind.Radial() {
 		unit *= 4
 	}
