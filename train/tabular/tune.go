@@ -66,6 +66,7 @@ type Trial struct {
 type choice struct {
 	Parameters
 	trials    []Trial
+	score     float64   // at Parameters
 	relevance []float64 // from a pilot, and the same for all targets; nil without one
 }
 
@@ -93,7 +94,7 @@ func (f *fitter) ranges() []anneal.Range {
 // stage is one search: its splits and its schedule.
 type stage struct {
 	splits []split
-	prior  float64
+	guided bool // see [fitter.guided]
 	anneal.Options
 }
 
@@ -132,15 +133,12 @@ func probes(ranges []anneal.Range) (points [][]float64) {
 func (f *fitter) stages(t tuning, random *rand.Rand) []stage {
 	const k = 5
 	rows := t.rows
-	first := stage{prior: usualPrior, Options: anneal.Options{Trials: f.trials(t), Hot: 0.01, Far: 0.2, Near: 0.05, Probes: probes(f.ranges())}}
-	guided := f.guided(rows)
-	if guided {
-		first.prior, first.Far, first.Probes = guidedPrior, 0.12, nil
-	} else if f.pilots(rows) {
-		first.prior = sampledPrior
+	first := stage{guided: f.guided(rows), Options: anneal.Options{Trials: f.trials(t), Hot: 0.01, Far: 0.2, Near: 0.05, Probes: probes(f.ranges())}}
+	if first.guided {
+		first.Far, first.Probes = 0.12, nil
 	}
 	switch n := len(rows); {
-	case n <= 150 && !t.brief && !guided:
+	case n <= 150 && !t.brief && !first.guided:
 		first.splits = append(f.splits(rows, k, k, random), f.splits(rows, k, k, random)...)
 	case n <= 1000:
 		first.splits = f.splits(rows, k, k, random)
@@ -157,7 +155,7 @@ func (f *fitter) stages(t tuning, random *rand.Rand) []stage {
 		return []stage{first}
 	}
 	larger := split{f.thin(whole.train, refineRows, random), f.thin(whole.test, refineRows, random)}
-	return []stage{first, {[]split{larger}, first.prior, anneal.Options{Trials: first.Trials/5 + 1, Hot: 0.002, Far: 0.12, Near: 0.07}}}
+	return []stage{first, {[]split{larger}, false, anneal.Options{Trials: first.Trials/5 + 1, Hot: 0.002, Far: 0.12, Near: 0.07}}}
 }
 
 // tune chooses each target's parameters from t's rows alone.
@@ -174,31 +172,49 @@ func (f *fitter) tune(ctx context.Context, t tuning) ([]choice, error) {
 	}
 	random, began := f.random(t.round), time.Now()
 	stages := f.stages(t, random)
+	rivals := [][]choice{choices}
 	if f.pilots(t.rows) {
 		p, err := f.newPilot(ctx, t.rows, random)
 		if err != nil {
 			return nil, err
 		}
-		for target, start := range p.starts {
-			choices[target] = choice{Parameters: start.within(ranges), relevance: p.relevance}
+		var weighted []choice
+		for _, start := range p.starts {
+			weighted = append(weighted, choice{Parameters: start.within(ranges), relevance: p.relevance})
+		}
+		// A pilot that saw a sample underrates inputs whose effect takes more rows
+		// to find. Those rows also let cross-validation tell whether it did.
+		if rivals = [][]choice{weighted}; !stages[0].guided {
+			rivals = append(rivals, choices)
+			f.progress.expect(stages[0].Trials * len(f.targets))
 		}
 	}
 	for _, s := range stages[1:] {
 		f.progress.expect(s.Trials * len(f.targets))
 	}
 	for i, s := range stages {
-		if t.budget > 0 {
-			if s.Budget = (t.budget - time.Since(began)) / time.Duration(len(stages)-i); s.Budget <= 0 {
-				f.outOfTime.Store(true)
-				break
+		s.Seed = random.Uint64()
+		for j, rival := range rivals {
+			if t.budget > 0 {
+				if s.Budget = (t.budget - time.Since(began)) / time.Duration(len(stages)-i+len(rivals)-j-1); s.Budget <= 0 {
+					f.outOfTime.Store(true)
+					return rivals[0], nil
+				}
+			}
+			if err := f.search(ctx, s, ranges, rival); err != nil {
+				return nil, err
 			}
 		}
-		s.Seed = random.Uint64()
-		if err := f.search(ctx, s, ranges, choices); err != nil {
-			return nil, err
-		}
+		rivals = [][]choice{slices.MinFunc(rivals, func(a, b []choice) int { return cmp.Compare(totalScore(a), totalScore(b)) })}
 	}
-	return choices, nil
+	return rivals[0], nil
+}
+
+func totalScore(choices []choice) (total float64) {
+	for _, c := range choices {
+		total += c.score
+	}
+	return total
 }
 
 // search anneals all targets side by side on the same folds, from their choices so far.
@@ -217,9 +233,11 @@ func (f *fitter) search(ctx context.Context, s stage, ranges []anneal.Range, cho
 		group.Go(func() error {
 			c, own, o := &choices[target], slices.Clone(ranges), s.Options
 			own[0].Start, own[1].Start, own[2].Start = c.C, c.Gamma, c.Epsilon
-			chain := newChain(f, folds, target, ranges, s.prior)
-			if c.relevance != nil {
-				chain.ranges = own
+			chain := newChain(f, folds, target, ranges, usualPrior)
+			if s.guided {
+				chain.ranges, chain.prior = own, guidedPrior
+			} else if c.relevance != nil {
+				chain.ranges, chain.prior = own, sampledPrior
 			}
 			result, err := anneal.Minimize(ctx, own, chain.energy, o)
 			if errors.Is(err, anneal.ErrNoEnergy) {
@@ -230,7 +248,7 @@ func (f *fitter) search(ctx context.Context, s stage, ranges []anneal.Range, cho
 			if result.OutOfTime {
 				f.outOfTime.Store(true)
 			}
-			c.Parameters = parametersAt(result.Best.Point)
+			c.Parameters, c.score = parametersAt(result.Best.Point), chain.score(result.Best)
 			for _, t := range result.Trials {
 				trial := Trial{Parameters: parametersAt(t.Point), Accepted: t.Accepted, Rows: len(s.splits[0].train)}
 				if !math.IsInf(t.Energy, 1) {
