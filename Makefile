@@ -14,7 +14,7 @@ build:
 test:
 	@test -n "$$QUELL_PYTHON" || echo "QUELL_PYTHON is not set: skipping the tests that compare with PyTorch, LIBSVM and other peers."
 	@command -v chromium >/dev/null || echo "chromium is not installed: skipping the test of reports in a browser."
-	@{ mpirun.openmpi --version || mpirun --version; } 2>&1 | grep -q "Open MPI" || echo "Open MPI is not installed: skipping the tests of ranks under it."
+	@{ mpirun.openmpi --version || mpirun --version; } 2>&1 | grep -q open-mpi || echo "Open MPI is not installed: skipping the tests of ranks under it."
 	@command -v mpiexec.mpich >/dev/null || command -v mpiexec.hydra >/dev/null || echo "MPICH is not installed: skipping the tests of ranks under it."
 	@command -v g++ >/dev/null || echo "g++ is not installed: skipping the tests that run CUDA kernels without a GPU."
 	go test ./...

@@ -25,7 +25,6 @@ const (
 
 // AllReduce replaces X with its sum over all ranks. A device may reach the
 // other ranks' devices by a faster way than Ranks, if it has been given one.
-// The op's arithmetic is not the device's, so it has no float64 reference.
 type AllReduce struct {
 	X     Tensor `use:"inout"` // dense F32 or F64
 	Ranks Ranks

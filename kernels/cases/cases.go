@@ -28,7 +28,7 @@ type Case struct {
 // All returns the ordinary cases, then the large ones.
 func All() []Case {
 	return slices.Concat(convCases(), copyCases(), dropoutCases(), poolCases(), normCases(),
-		lossCases(), updateCases(), augmentCases(), pairwiseCases(), largeCases(), largePairwiseCases())
+		lossCases(), updateCases(), reduceCases(), augmentCases(), pairwiseCases(), largeCases(), largePairwiseCases())
 }
 
 // Options is a set of optional operands and layouts. A case ignores those that

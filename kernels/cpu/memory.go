@@ -41,7 +41,7 @@ func mapMemory(bytes int) (mmap.MMap, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", shortage, err)
 	}
-	preferHugePages(mapping)
+	hostmem.PreferHugePages(mapping)
 	for i := 0; i < len(mapping); i += os.Getpagesize() {
 		mapping[i] = 0
 	}

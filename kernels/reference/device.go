@@ -163,6 +163,8 @@ func run(op kernels.Op) error {
 		mse(op)
 	case *kernels.CrossEntropy:
 		return crossEntropy(op)
+	case *kernels.AllReduce:
+		allReduce(op)
 	case *kernels.Tally:
 		store(op.Total, []float64{load(op.Total).values[0] + sum(load(op.X).values)})
 	case *kernels.SquaredNorm:

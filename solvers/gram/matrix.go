@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gorgonia.org/tensor"
 
+	"github.com/quell/quell/internal/hostmem"
 	"github.com/quell/quell/kernels"
 )
 
@@ -19,7 +20,14 @@ type Matrix struct {
 }
 
 // NewMatrix returns a matrix of zeros.
-func NewMatrix(rows, cols int) *Matrix { return &Matrix{rows, cols, make([]float32, rows*cols)} }
+func NewMatrix(rows, cols int) *Matrix {
+	const huge = 1 << 20 // elements
+	m := &Matrix{rows, cols, make([]float32, rows*cols)}
+	if len(m.Data) >= huge {
+		hostmem.PreferHugePages(kernels.AsBytes(m.Data)) // or filling it costs less than its page faults
+	}
+	return m
+}
 
 // Row returns row i itself, not a copy.
 func (m *Matrix) Row(i int) []float32 { return m.Data[i*m.Cols:][:m.Cols] }

@@ -19,6 +19,7 @@ const (
 	leastPilotRows, mostPilotColumns = 20, 100
 	// A pilot sees at most pilotRows rows, in blocks of at most blockRows.
 	pilotRows, blockRows = 512, 128
+	guidedRows           = 3 * blockRows
 	pilotRounds          = 12
 
 	// The deviations of the normal priors on a [process].
@@ -40,9 +41,9 @@ func (f *fitter) pilots(rows []int) bool {
 		f.countGroups(rows) >= leastPilotRows && width(f.inputs) <= mostPilotColumns
 }
 
-// guided reports whether a pilot sees all of rows. Its choice is then so good
-// that a short search around it will do.
-func (f *fitter) guided(rows []int) bool { return len(rows) <= pilotRows && f.pilots(rows) }
+// guided reports whether rows are so few that a pilot's choice is better than
+// cross-validation's, and a short search around it will do.
+func (f *fitter) guided(rows []int) bool { return len(rows) <= guidedRows && f.pilots(rows) }
 
 // process is a Gaussian process's parameters, as logarithms: a factor on gamma
 // for each column, then each target's gamma, then each target's ratio of the

@@ -30,8 +30,8 @@ const (
 const leastEpsilon = 0.003
 
 // How firmly a search is held near its start: the usual parameters, those of a
-// pilot that saw a sample of the rows, or those of one that saw them all.
-const usualPrior, sampledPrior, guidedPrior = 0.5, 2, 15
+// pilot, or those of one that guides it.
+const usualPrior, pilotPrior, guidedPrior = 0.5, 2, 15
 
 // Parameters are those of one target, on the standardised scale.
 type Parameters struct {
@@ -182,7 +182,7 @@ func (f *fitter) tune(ctx context.Context, t tuning) ([]choice, error) {
 		for _, start := range p.starts {
 			weighted = append(weighted, choice{Parameters: start.within(ranges), relevance: p.relevance})
 		}
-		// A pilot that saw a sample underrates inputs whose effect takes more rows
+		// A pilot underrates inputs whose effect takes more than a block of rows
 		// to find. Those rows also let cross-validation tell whether it did.
 		if rivals = [][]choice{weighted}; !stages[0].guided {
 			rivals = append(rivals, choices)
@@ -237,7 +237,7 @@ func (f *fitter) search(ctx context.Context, s stage, ranges []anneal.Range, cho
 			if s.guided {
 				chain.ranges, chain.prior = own, guidedPrior
 			} else if c.relevance != nil {
-				chain.ranges, chain.prior = own, sampledPrior
+				chain.ranges, chain.prior = own, pilotPrior
 			}
 			result, err := anneal.Minimize(ctx, own, chain.energy, o)
 			if errors.Is(err, anneal.ErrNoEnergy) {
