@@ -39,7 +39,7 @@ func addVariable(p *dual.Problem, row int, linear, lower, upper float64) {
 	p.Rows, p.Linear, p.Lower, p.Upper = append(p.Rows, row), append(p.Linear, linear), append(p.Lower, lower), append(p.Upper, upper)
 }
 
-// run solves the small problems side by side, and then the large ones in turn, each on the whole device.
+// run solves the small problems side by side, and then the large ones each on the whole device.
 func (b batch) run(ctx context.Context, device kernels.Device, options Options) error {
 	var small, large []int
 	for i := range b.count {
@@ -55,7 +55,12 @@ func (b batch) run(ctx context.Context, device kernels.Device, options Options) 
 	if err := b.share(ctx, device, shared, small, workers, progress); err != nil {
 		return err
 	}
-	return b.share(ctx, device, options, large, 1, progress)
+	if device.Info().ID != "cpu" || len(large) < 2 {
+		return b.share(ctx, device, options, large, 1, progress)
+	}
+	// One problem's products use the cores that the other's sequential steps leave idle.
+	shared.CacheBytes = kernels.CeilDiv(options.HostCacheBytes(), 2)
+	return b.share(ctx, device, shared, large, 2, progress)
 }
 
 func (b batch) share(ctx context.Context, device kernels.Device, options Options, problems []int, workers int, progress *tally) error {
