@@ -43,6 +43,7 @@ gpu-bundle:
 	CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags=-s -o $(BUNDLE)/quell ./cmd/quell
 	cp bench/gpu/run.sh bench/*.py $(BUNDLE)
 
-# Quell beside PyTorch on the CPU. To choose rows: make bench ARGS="'small*' --rounds 5"
+# NANet beside PyTorch on the CPU. To choose rows: make bench ARGS="'small*' --rounds 5"
+bench: ARGS = 'paper*' 'small*' 'infer-*' 'avx2-*' 'odd-*'
 bench: build
 	python=$${QUELL_PYTHON:-$$(.ci/install torch)/bin/python} && "$$python" bench/compare.py --quell build/quell $(ARGS)

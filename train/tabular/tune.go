@@ -186,7 +186,8 @@ func (f *fitter) tune(ctx context.Context, t tuning) ([]choice, error) {
 		// to find. Those rows also let cross-validation tell whether it did.
 		if rivals = [][]choice{weighted}; !stages[0].guided {
 			rivals = append(rivals, choices)
-			f.progress.expect(stages[0].Trials * len(f.targets))
+			f.progress.expect(stages[0].Trials % 2 * len(f.targets))
+			stages[0].Trials = (stages[0].Trials + 1) / 2
 		}
 	}
 	for _, s := range stages[1:] {
