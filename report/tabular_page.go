@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 
 	"github.com/quell/quell/report/page"
@@ -11,7 +12,7 @@ import (
 
 // TableFitPage shows a fit: its validated error, and the course of the annealing.
 func TableFitPage(r tabular.Result) *page.Page {
-	p := page.New("Fit of "+r.Table, fitSummary(r))
+	p := page.New("Fit of "+filepath.Base(r.Table), fitSummary(r))
 	if r.FewLabels != nil {
 		fewLabelsBlocks(p, *r.FewLabels)
 		return p
@@ -39,7 +40,7 @@ func TableFitPage(r tabular.Result) *page.Page {
 
 // TableEvaluationPage shows a model's scores on a table.
 func TableEvaluationPage(model, table string, e tabular.Evaluation) *page.Page {
-	p := page.New("Evaluation of "+model, fmt.Sprintf("%d rows of %s", e.Rows, table))
+	p := page.New("Evaluation of "+filepath.Base(model), fmt.Sprintf("%d rows of %s", e.Rows, filepath.Base(table)))
 	if e.Seen > 0 {
 		p.Warning(fmt.Sprintf("The model was fitted on the inputs of %d of these rows, so new rows may score worse.", e.Seen))
 	}

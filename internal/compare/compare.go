@@ -38,7 +38,7 @@ type Plan struct {
 // Result is how a session left a comparison.
 type Result struct {
 	Finished bool `json:"finished"`
-	Done     int  `json:"runs_done"` // trained and scored in this session
+	Done     int  `json:"runs_done"` // trained and scored by this call
 	Runs     int  `json:"runs"`
 	// Comparison is nil unless it is finished.
 	*report.Comparison
