@@ -1,5 +1,5 @@
 // Package cpu runs the ops of package kernels on the host's processor, with
-// generated AVX-512 or AVX2 assembly where it can and portable Go elsewhere.
+// generated AVX-512, AVX2 or NEON assembly where it can and portable Go elsewhere.
 //
 // Compiling turns each op into stages, and each stage into tasks that write
 // disjoint memory. Threads take tasks in any order. Whatever decides the order

@@ -39,9 +39,12 @@ func columnGridOf(x kernels.Tensor, blocks, perThread int) columnGrid {
 	return columnGrid{min(kernels.CeilDiv(x.Pixels(), perThread*blockThreads>>widthLog), max(blocks/rows, 1)), rows, widthLog}
 }
 
+// normPixels is the least that a thread of src/norm.cu takes.
+const normPixels = 4
+
 // columns returns the launch of a kernel that walks down the channels of x.
 func columns(kernel string, x kernels.Tensor, blocks int, p normParams) launch {
-	grid := columnGridOf(x, blocks, 4)
+	grid := columnGridOf(x, blocks, normPixels)
 	p.X, p.WidthLog = viewOf(x), int32(grid.widthLog)
 	return onGrid(typed(kernel, x), grid.across, grid.rows, blockThreads, p)
 }
@@ -49,8 +52,8 @@ func columns(kernel string, x kernels.Tensor, blocks int, p normParams) launch {
 // columnSums is columns for a kernel that sums.
 func columnSums(kernel string, x kernels.Tensor, p normParams) variant {
 	const blocks = reductionBlocks / 2
-	grid := columns(kernel, x, blocks, p).blocks
-	return reduction(grid[0], grid[1], columnFloats, func(sums partials) launch {
+	grid := columnGridOf(x, blocks, normPixels)
+	return reduction(grid.across, grid.rows, columnFloats, func(sums partials) launch {
 		p.Partials = sums
 		return columns(kernel, x, blocks, p)
 	})

@@ -1,6 +1,6 @@
 // Package micro defines the innermost loops of the CPU device. Each kernel
 // takes one struct of arguments, and has a portable version here that states
-// what the generated assembly of package x86 does.
+// what the generated assembly of packages x86 and neon does.
 //
 // Strides and steps are in bytes, and counts are at least 1. A kernel may read
 // a whole vector where only a part is wanted, so memory ends in [Slack] spare
